@@ -1,0 +1,383 @@
+"""TensorFlow's filesystem function tables, built from Python callables.
+
+`Tables(operations)` takes any object whose methods are named after the slots of `TF_FilesystemOps`, and
+`tffs.register(scheme, tables)` hands the result to TensorFlow. A method gets URIs as the caller wrote them, and raises
+to fail. A missing one is UNIMPLEMENTED.
+
+| Method | Returns |
+|---|---|
+| `new_random_access_file(uri)` | A reader |
+| `new_writable_file(uri)`, `new_appendable_file(uri)` | A writer |
+| `new_read_only_memory_region_from_file(uri)` | The file's bytes |
+| `create_dir(uri)`, `recursively_create_dir(uri)`, `delete_file(uri)`, `delete_dir(uri)` | Nothing |
+| `delete_recursively(uri)` | Nothing. An exception may carry `undeleted_files` and `undeleted_dirs` |
+| `rename_file(source, target)`, `copy_file(source, target)`, `path_exists(uri)`, `flush_caches()` | Nothing |
+| `stat(uri)` | A `Stat` |
+| `is_directory(uri)` | A bool |
+| `get_file_size(uri)` | An int |
+| `get_children(uri)`, `get_matching_paths(pattern)` | Bare names; whole URIs |
+
+A reader has `read(offset, size)`, which is called again after a short result until it returns no bytes, or
+`fill(offset, buffer)`, which returns a count that is short only at the end of the file. A writer has `append(data)`,
+`tell()`, `flush()`, `sync()` and `close()`. Either may have `cleanup()`. A buffer is valid only during the call.
+"""
+
+import contextlib
+import ctypes
+import logging
+import operator
+from collections.abc import Callable, Iterable
+from ctypes import c_char_p, c_uint64, c_void_p
+from typing import Any, TypeVar
+
+from tffs import structs
+from tffs.base import Stat
+from tffs.errors import Code, StatusError, cause_of, code_of, redact
+from tffs.host import handles, memory
+from tffs.host.guard import guard
+from tffs.host.handles import readers, regions, writers
+from tffs.host.status import Status, set_status
+
+__all__ = ["Status", "Tables", "set_status"]
+
+log = logging.getLogger("tffs")
+
+_Table = TypeVar("_Table", bound=ctypes.Structure)
+_Body = TypeVar("_Body", bound=Callable[..., object])
+
+_ORDINARY = frozenset({Code.NOT_FOUND, Code.FAILED_PRECONDITION, Code.CANCELLED})
+
+# Appends below this size are copied to `bytes`, which is cheaper than making a view of them.
+_SMALL_APPEND = 1 << 14
+_chars = (ctypes.c_char * (1 << 62)).from_address(0)
+
+
+class Tables:
+    """The four tables of one scheme. Every slot is filled, because TensorFlow's defaults can destroy data."""
+
+    def __init__(self, operations: object) -> None:
+        self.operations = operations
+        self._slots = _FilesystemSlots(operations)
+        self.filesystem = _table(structs.TF_FilesystemOps, self._slots)
+        self.random_access_file = _table(structs.TF_RandomAccessFileOps, _ReaderSlots)
+        self.writable_file = _table(structs.TF_WritableFileOps, _WriterSlots)
+        self.read_only_memory_region = _table(structs.TF_ReadOnlyMemoryRegionOps, _RegionSlots)
+
+    def redirect(self, operations: object) -> None:
+        """Send later calls to other operations. Files that are open stay with the ones that opened them."""
+        self._slots.operations = operations
+
+
+def _table(kind: type[_Table], slots: object) -> _Table:
+    bodies = ((prototype, getattr(slots, name)) for name, prototype, *_ in kind._fields_)
+    return kind(*(guard(prototype, body, body.failed) for prototype, body in bodies))
+
+
+def _slot(
+    verb: str,
+    *,
+    files: dict[int, handles.Open] | None = None,
+    on_failure: object = None,
+    status: bool = True,
+    hidden: bool = False,
+) -> Callable[[_Body], _Body]:
+    """Say how a slot fails. `hidden` marks those whose errors some TensorFlow caller drops, so they are logged too."""
+
+    def failed(error: BaseException, arguments: tuple[Any, ...]) -> object:
+        code, message = Code.UNKNOWN, verb
+        with contextlib.suppress(BaseException):
+            code = code_of(error)
+            if files is None:
+                subject = " to ".join(_text(uri) for uri in arguments if isinstance(uri, bytes))
+            else:
+                subject = files.get(arguments[0], (None, "a closed file"))[1]
+            message = f"{verb} {redact(subject)}: {cause_of(error)}"
+        if status:
+            set_status(arguments[-1], code, message)
+        with contextlib.suppress(BaseException):
+            if not status or (hidden and code not in _ORDINARY):
+                log.error("tffs: %s: %s", code.name, message)
+        return on_failure
+
+    def mark(body: _Body) -> _Body:
+        body.failed = failed  # type: ignore[attr-defined]
+        return body
+
+    return mark
+
+
+def _text(raw: bytes) -> str:
+    return raw.decode(errors="surrogateescape")
+
+
+def _wrong_result(method: str, expected: str, result: object) -> StatusError:
+    return StatusError(Code.INTERNAL, f"{method}() must return {expected}, not {type(result).__name__}")
+
+
+def _count(method: str, result: Any, limit: int = 2**63 - 1) -> int:
+    if isinstance(result, bool) or not hasattr(result, "__index__"):
+        raise _wrong_result(method, "an int", result)
+    if not 0 <= result <= limit:
+        raise StatusError(Code.INTERNAL, f"{method}() returned {result}, which is outside 0 to {limit}")
+    return operator.index(result)
+
+
+def _bytes(method: str, result: Any) -> memoryview:
+    try:
+        return memoryview(result).cast("B")
+    except TypeError:
+        raise _wrong_result(method, "bytes", result) from None
+
+
+def _method(owner: object, name: str) -> Any:
+    try:
+        return getattr(owner, name)
+    except AttributeError:
+        raise StatusError(Code.UNIMPLEMENTED, f"this filesystem has no {name}()") from None
+
+
+def _give_names(method: str, names: Iterable[str], out: int) -> int:
+    if isinstance(names, str | bytes) or not isinstance(names, Iterable):
+        raise _wrong_result(method, "a list of str", names)
+    encoded = []
+    for name in names:
+        if not isinstance(name, str) or "\0" in name:
+            raise _wrong_result(method, "names that are str and hold no NUL", name)
+        encoded.append(name.encode(errors="surrogateescape"))
+    c_void_p.from_address(out).value = memory.copy_strings(encoded)
+    return len(encoded)
+
+
+def _clean_up(files: dict[int, handles.Open], handle: int) -> None:
+    file, uri = files.pop(handle, (None, ""))
+    try:
+        if hasattr(file, "cleanup"):
+            file.cleanup()
+    except Exception as error:
+        # This slot has no status, so the log is the only way to tell.
+        log.error("tffs: %s: release %s: %s", code_of(error).name, redact(uri), cause_of(error))
+
+
+class _FilesystemSlots:
+    """The bodies of `TF_FilesystemOps`."""
+
+    def __init__(self, operations: object) -> None:
+        self.operations = operations
+
+    def _call(self, name: str, *uris: bytes) -> Any:
+        return _method(self.operations, name)(*map(_text, uris))
+
+    def _open(self, files: dict[int, handles.Open], name: str, uri: bytes, handle: int, *methods: str) -> None:
+        file = self._call(name, uri)
+        if not any(hasattr(file, method) for method in methods):
+            raise _wrong_result(name, f"an object with {methods[0]}()", file)
+        files[handle] = file, _text(uri)
+
+    @_slot("start")
+    def init(self, filesystem: int, status: int) -> None:
+        """Nothing to do: a plugin is built on first use."""
+
+    @_slot("stop", status=False)
+    def cleanup(self, filesystem: int) -> None:
+        """Nothing to do: TensorFlow keeps a filesystem until the process ends."""
+
+    @_slot("open", hidden=True)
+    def new_random_access_file(self, filesystem: int, uri: bytes, handle: int, status: int) -> None:
+        self._open(readers, "new_random_access_file", uri, handle, "read", "fill")
+
+    @_slot("create")
+    def new_writable_file(self, filesystem: int, uri: bytes, handle: int, status: int) -> None:
+        self._open(writers, "new_writable_file", uri, handle, "append")
+
+    @_slot("append to")
+    def new_appendable_file(self, filesystem: int, uri: bytes, handle: int, status: int) -> None:
+        self._open(writers, "new_appendable_file", uri, handle, "append")
+
+    @_slot("map")
+    def new_read_only_memory_region_from_file(self, filesystem: int, uri: bytes, handle: int, status: int) -> None:
+        name = "new_read_only_memory_region_from_file"
+        content = _bytes(name, self._call(name, uri))
+        if not content:
+            raise StatusError(Code.INVALID_ARGUMENT, "an empty file cannot be mapped")
+        address = memory.allocate_aligned(len(content) + 1)
+        region = memory.view(address, len(content) + 1, memory.WRITABLE)
+        region[:-1], region[-1] = content, 0  # Some callers read a region as a C string.
+        regions[handle] = address, len(content)
+
+    @_slot("mkdir")
+    def create_dir(self, filesystem: int, uri: bytes, status: int) -> None:
+        self._call("create_dir", uri)
+
+    @_slot("makedirs")
+    def recursively_create_dir(self, filesystem: int, uri: bytes, status: int) -> None:
+        self._call("recursively_create_dir", uri)
+
+    @_slot("remove")
+    def delete_file(self, filesystem: int, uri: bytes, status: int) -> None:
+        self._call("delete_file", uri)
+
+    @_slot("rmdir")
+    def delete_dir(self, filesystem: int, uri: bytes, status: int) -> None:
+        self._call("delete_dir", uri)
+
+    @_slot("rmtree")
+    def delete_recursively(self, filesystem: int, uri: bytes, files_out: int, dirs_out: int, status: int) -> None:
+        files, dirs = c_uint64.from_address(files_out), c_uint64.from_address(dirs_out)
+        files.value = dirs.value = 0
+        try:
+            self._call("delete_recursively", uri)
+        except BaseException as error:
+            files.value, dirs.value = getattr(error, "undeleted_files", 0), getattr(error, "undeleted_dirs", 1)
+            raise
+
+    @_slot("rename")
+    def rename_file(self, filesystem: int, source: bytes, target: bytes, status: int) -> None:
+        self._call("rename_file", source, target)
+
+    @_slot("copy")
+    def copy_file(self, filesystem: int, source: bytes, target: bytes, status: int) -> None:
+        self._call("copy_file", source, target)
+
+    @_slot("look for", hidden=True)
+    def path_exists(self, filesystem: int, uri: bytes, status: int) -> None:
+        if self._call("path_exists", uri) is False:
+            raise StatusError(Code.NOT_FOUND, "no such file or directory")
+
+    @_slot("look for", on_failure=False, status=False)
+    def paths_exist(self, filesystem: int, uris: int, count: int, statuses: int | None) -> bool:
+        found = True
+        for index in range(count):
+            uri = (c_char_p * count).from_address(uris)[index] or b""
+            spare = Status()
+            status = (statuses and (c_void_p * count).from_address(statuses)[index]) or spare.address
+            try:
+                self.path_exists(filesystem, uri, status)
+            except BaseException as error:
+                found = False
+                self.path_exists.failed(error, (uri, status))  # type: ignore[attr-defined]
+        return found
+
+    @_slot("stat", hidden=True)
+    def stat(self, filesystem: int, uri: bytes, out: int, status: int) -> None:
+        stat = self._call("stat", uri)
+        if not isinstance(stat, Stat):
+            raise _wrong_result("stat", "a tffs.Stat", stat)
+        result = structs.TF_FileStatistics.from_address(out)
+        result.length = _count("stat", stat.size)
+        result.mtime_nsec = round(stat.mtime * 1e6) * 1000
+        result.is_directory = stat.is_dir
+
+    @_slot("isdir", on_failure=False, hidden=True)
+    def is_directory(self, filesystem: int, uri: bytes, status: int) -> bool:
+        # TensorFlow ignores the returned bool and reads only the status.
+        if not self._call("is_directory", uri):
+            raise StatusError(Code.FAILED_PRECONDITION, "not a directory")
+        return True
+
+    @_slot("size of", on_failure=-1, hidden=True)
+    def get_file_size(self, filesystem: int, uri: bytes, status: int) -> int:
+        return _count("get_file_size", self._call("get_file_size", uri))
+
+    @_slot("translate", status=False)
+    def translate_name(self, filesystem: int, uri: bytes) -> int:
+        """Keep the URI whole. TensorFlow's default drops the host, which is the bucket."""
+        return memory.copy_string(uri)
+
+    @_slot("list", on_failure=-1)
+    def get_children(self, filesystem: int, uri: bytes, out: int, status: int) -> int:
+        return _give_names("get_children", self._call("get_children", uri), out)
+
+    @_slot("glob", on_failure=-1, hidden=True)
+    def get_matching_paths(self, filesystem: int, pattern: bytes, out: int, status: int) -> int:
+        return _give_names("get_matching_paths", self._call("get_matching_paths", pattern), out)
+
+    @_slot("flush the caches", status=False)
+    def flush_caches(self, filesystem: int) -> None:
+        if hasattr(self.operations, "flush_caches"):
+            self._call("flush_caches")
+
+
+class _ReaderSlots:
+    """The bodies of `TF_RandomAccessFileOps`."""
+
+    @staticmethod
+    @_slot("release", files=readers, status=False)
+    def cleanup(handle: int) -> None:
+        _clean_up(readers, handle)
+
+    @staticmethod
+    @_slot("read", files=readers, on_failure=-1, hidden=True)
+    def read(handle: int, offset: int, size: int, address: int, status: int) -> int:
+        if not size:
+            return 0
+        file, uri = readers[handle]
+        buffer = memory.view(address, size, memory.WRITABLE)
+        if hasattr(file, "fill"):
+            count = _count("fill", file.fill(offset, buffer), size)
+        else:
+            count = 0
+            while count < size and (data := _bytes("read", file.read(offset + count, size - count))):
+                if len(data) > size - count:
+                    raise StatusError(Code.INTERNAL, f"read() returned {len(data)} bytes when asked for {size - count}")
+                buffer[count : count + len(data)] = data
+                count += len(data)
+        if count < size:
+            set_status(status, Code.OUT_OF_RANGE, f"read {redact(uri)}: the file ends after {count} of {size} bytes")
+        return count
+
+
+class _WriterSlots:
+    """The bodies of `TF_WritableFileOps`."""
+
+    @staticmethod
+    @_slot("release", files=writers, status=False)
+    def cleanup(handle: int) -> None:
+        _clean_up(writers, handle)
+
+    @staticmethod
+    @_slot("write", files=writers, hidden=True)
+    def append(handle: int, address: int, size: int, status: int) -> None:
+        if size >= _SMALL_APPEND:
+            writers[handle][0].append(memory.view(address, size, memory.READ_ONLY))
+        elif size:
+            writers[handle][0].append(_chars[address : address + size])
+
+    @staticmethod
+    @_slot("tell", files=writers, on_failure=-1)
+    def tell(handle: int, status: int) -> int:
+        return _count("tell", _method(writers[handle][0], "tell")())
+
+    @staticmethod
+    @_slot("flush", files=writers)
+    def flush(handle: int, status: int) -> None:
+        _method(writers[handle][0], "flush")()
+
+    @staticmethod
+    @_slot("sync", files=writers)
+    def sync(handle: int, status: int) -> None:
+        _method(writers[handle][0], "sync")()
+
+    @staticmethod
+    @_slot("close", files=writers, hidden=True)
+    def close(handle: int, status: int) -> None:
+        _method(writers[handle][0], "close")()
+
+
+class _RegionSlots:
+    """The bodies of `TF_ReadOnlyMemoryRegionOps`."""
+
+    @staticmethod
+    @_slot("unmap", status=False)
+    def cleanup(handle: int) -> None:
+        if handle in regions:
+            memory.free(regions.pop(handle)[0])
+
+    @staticmethod
+    @_slot("find the data of", status=False)
+    def data(handle: int) -> int:
+        return regions[handle][0]
+
+    @staticmethod
+    @_slot("measure", on_failure=0, status=False)
+    def length(handle: int) -> int:
+        return regions[handle][1]

@@ -1,0 +1,106 @@
+"""TensorFlow's status codes, and the code and words that each Python exception stands for."""
+
+import enum
+import errno
+import re
+import socket
+
+
+class Code(enum.IntEnum):
+    """The status codes of TensorFlow's C API."""
+
+    OK = 0
+    CANCELLED = 1
+    UNKNOWN = 2
+    INVALID_ARGUMENT = 3
+    DEADLINE_EXCEEDED = 4
+    NOT_FOUND = 5
+    ALREADY_EXISTS = 6
+    PERMISSION_DENIED = 7
+    RESOURCE_EXHAUSTED = 8
+    FAILED_PRECONDITION = 9
+    ABORTED = 10
+    OUT_OF_RANGE = 11
+    UNIMPLEMENTED = 12
+    INTERNAL = 13
+    UNAVAILABLE = 14
+    DATA_LOSS = 15
+    UNAUTHENTICATED = 16
+
+
+class StatusError(Exception):
+    """A failure with an exact code. UNAVAILABLE and DEADLINE_EXCEEDED are retried."""
+
+    def __init__(self, code: Code, message: str) -> None:
+        super().__init__(code, message)
+        self.code = Code(code)
+        self.message = message
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class RegistrationError(RuntimeError):
+    """A scheme could not be registered. The message gives the cause and the remedy."""
+
+
+TRANSIENT = frozenset({Code.UNAVAILABLE, Code.DEADLINE_EXCEEDED})
+
+_BY_CLASS: tuple[tuple[type[BaseException], Code], ...] = (
+    (FileNotFoundError, Code.NOT_FOUND),
+    (FileExistsError, Code.ALREADY_EXISTS),
+    (PermissionError, Code.PERMISSION_DENIED),
+    (IsADirectoryError, Code.FAILED_PRECONDITION),
+    (NotADirectoryError, Code.FAILED_PRECONDITION),
+    (TimeoutError, Code.DEADLINE_EXCEEDED),
+    (ConnectionError, Code.UNAVAILABLE),
+    (InterruptedError, Code.UNAVAILABLE),
+    (socket.gaierror, Code.UNAVAILABLE),
+    (NotImplementedError, Code.UNIMPLEMENTED),
+    (MemoryError, Code.RESOURCE_EXHAUSTED),
+    (KeyboardInterrupt, Code.CANCELLED),
+)
+
+_BY_ERRNO = {
+    errno.EINVAL: Code.INVALID_ARGUMENT,
+    errno.ENAMETOOLONG: Code.INVALID_ARGUMENT,
+    errno.EROFS: Code.PERMISSION_DENIED,
+    errno.EOPNOTSUPP: Code.UNIMPLEMENTED,
+    errno.EXDEV: Code.UNIMPLEMENTED,
+    **dict.fromkeys((errno.ENOTEMPTY, errno.ELOOP, errno.EBUSY), Code.FAILED_PRECONDITION),
+    **dict.fromkeys((errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EMFILE, errno.ENFILE), Code.RESOURCE_EXHAUSTED),
+    **dict.fromkeys((errno.ENETDOWN, errno.ENETUNREACH, errno.EHOSTUNREACH, errno.EAGAIN), Code.UNAVAILABLE),
+}
+
+_QUERY = re.compile(r"\?[^\s'\"=]*=[^\s'\"]*?(?=:?(?:[\s'\"]|$))")
+_USER = re.compile(r"(?<=://)[^/\s]*:[^/\s]*@")
+
+
+def code_of(error: BaseException) -> Code:
+    """The code for an exception. It is never OK or OUT_OF_RANGE, which TensorFlow takes for a clean end."""
+    if isinstance(error, StatusError):
+        return Code.UNKNOWN if error.code in (Code.OK, Code.OUT_OF_RANGE) else error.code
+    for kind, code in _BY_CLASS:
+        if isinstance(error, kind):
+            return code
+    if isinstance(error, OSError) and isinstance(error.errno, int):
+        return _BY_ERRNO.get(error.errno, Code.UNKNOWN)
+    return Code.UNKNOWN
+
+
+def cause_of(error: BaseException) -> str:
+    """An exception in words, without secrets."""
+    try:
+        text = str(error)
+    except Exception:
+        text = ""
+    if isinstance(error, OSError) and isinstance(error.strerror, str) and error.strerror:
+        text = error.strerror
+    elif not isinstance(error, StatusError):
+        text = f"{type(error).__name__}: {text}" if text else type(error).__name__
+    return redact(text)
+
+
+def redact(text: str) -> str:
+    """Hide the query and the password of every URL in a text."""
+    return _USER.sub("***@", _QUERY.sub("?***", text))

@@ -1,0 +1,1 @@
+"""Living inside TensorFlow's process: loading, memory, statuses, exit, signals and fork."""

@@ -1,0 +1,62 @@
+"""C memory: what TensorFlow frees comes from libc, and what it lends is seen through a memoryview."""
+
+import ctypes
+from collections.abc import Callable, Sequence
+from ctypes import c_char_p, c_int, c_size_t, c_ssize_t, c_void_p, py_object
+from typing import Any
+
+# PyDLL keeps the GIL. These calls are short, and getting the GIL back can take 5 ms.
+_libc = ctypes.PyDLL(None)
+
+
+def _function(name: str, result: Any, *arguments: Any) -> Any:
+    return ctypes.PYFUNCTYPE(result, *arguments)((name, _libc))
+
+
+_calloc = _function("calloc", c_void_p, c_size_t, c_size_t)
+_aligned_alloc = _function("aligned_alloc", c_void_p, c_size_t, c_size_t)
+_strdup = _function("strdup", c_void_p, c_char_p)
+free: Callable[[int], None] = _function("free", None, c_void_p)
+
+MALLOC_ADDRESS = ctypes.cast(_libc.malloc, c_void_p).value
+FREE_ADDRESS = ctypes.cast(_libc.free, c_void_p).value
+
+READ_ONLY, WRITABLE = 0x100, 0x200
+view: Callable[[int, int, int], memoryview] = ctypes.PYFUNCTYPE(py_object, c_void_p, c_ssize_t, c_int)(
+    ("PyMemoryView_FromMemory", ctypes.pythonapi)
+)
+
+keep_forever: Callable[[object], None] = ctypes.PYFUNCTYPE(None, py_object)(("Py_IncRef", ctypes.pythonapi))
+
+
+def allocate(size: int) -> int:
+    """The address of `size` zeroed bytes."""
+    return _checked(_calloc(1, max(size, 1)))
+
+
+def allocate_aligned(size: int) -> int:
+    """The address of `size` bytes that TensorFlow can use as a tensor, which it wants on a 64-byte boundary."""
+    return _checked(_aligned_alloc(64, -(-size // 64) * 64))
+
+
+def copy_string(text: bytes) -> int:
+    return _checked(_strdup(text))
+
+
+def copy_strings(texts: Sequence[bytes]) -> int:
+    """The address of a `char*` array."""
+    array = allocate(len(texts) * ctypes.sizeof(c_void_p))
+    (c_void_p * len(texts)).from_address(array)[:] = [copy_string(text) for text in texts]
+    return array
+
+
+def copy_struct(struct: ctypes.Structure) -> int:
+    address = allocate(ctypes.sizeof(struct))
+    ctypes.memmove(address, ctypes.byref(struct), ctypes.sizeof(struct))
+    return address
+
+
+def _checked(address: int | None) -> int:
+    if not address:
+        raise MemoryError
+    return address
