@@ -1,0 +1,1 @@
+"""TensorFlow's filesystem rules in plain Python, written once for every plugin."""

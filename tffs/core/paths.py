@@ -1,0 +1,60 @@
+"""From the URI that a caller wrote to the path that a plugin gets."""
+
+from urllib.parse import quote
+
+from tffs.errors import Code, StatusError
+
+UNREACHABLE = ("", ".", "..")
+"""Names that no cleaned path holds."""
+
+
+def clean(path: str) -> str:
+    """Resolve `.`, `..` and repeated slashes by the text alone, as TensorFlow does. `..` stops at the top."""
+    names: list[str] = []
+    for name in path.split("/"):
+        if name not in UNREACHABLE:
+            names.append(name)
+        elif name == ".." and names:
+            names.pop()
+    return "/".join(names)
+
+
+def resolve(uri: str, root: str, raw: bool) -> str:
+    """The plugin's path for a URI. With a `root`, it is always at or below that."""
+    path = uri.partition("://")[2]
+    if not root:
+        return path if raw else clean(path)
+    path = clean(path)
+    if ".." in path.replace("\\", "/").split("/"):
+        raise StatusError(Code.INVALID_ARGUMENT, "a name holds `..` beside a backslash, which could leave the root")
+    return join(root, quote(path, errors="surrogateescape") if raw else path)
+
+
+def is_host_only(uri: str) -> bool:
+    """Whether a URI is like `memory://a.txt`, which TensorFlow takes for its own parent."""
+    return "/" not in uri.partition("://")[2]
+
+
+def join(parent: str, name: str) -> str:
+    return f"{parent}/{name}" if parent and name else parent or name
+
+
+def parent(path: str) -> str:
+    return path.rpartition("/")[0]
+
+
+def ancestors(path: str) -> list[str]:
+    """The directories above `path`, nearest first, without the root."""
+    found = []
+    while path := parent(path):
+        found.append(path)
+    return found
+
+
+def depth(path: str) -> int:
+    return path.count("/") + 1 if path else 0
+
+
+def as_prefix(path: str) -> str:
+    """What every path below `path` starts with."""
+    return f"{path}/" if path else ""

@@ -1,0 +1,166 @@
+"""Read-ahead for one run of consecutive reads."""
+
+import collections
+import mmap
+import threading
+import weakref
+
+from tffs.base import Stat
+from tffs.core.backend import Call
+from tffs.core.budget import Reservation, budget
+from tffs.core.source import Source
+
+SMALLEST_REQUEST = 64 << 10
+FIRST_REQUEST = 256 << 10
+
+_SMALLEST_AHEAD = 512 << 10
+_LARGEST_BLOCK = 4 << 20
+_LARGEST_LENT = 16 << 20
+_MOST_BLOCKS = 16
+_RAMP = 16
+_AHEAD_SHARE = 0.75  # The rest of the budget is left for reads that somebody waits for, and for writes.
+
+_streams: "weakref.WeakSet[Stream]" = weakref.WeakSet()
+
+
+class Buffer:
+    """Memory that counts against the budget."""
+
+    def __init__(self, size: int, reservation: Reservation | None) -> None:
+        # A mapping is not zeroed under the GIL, and goes back to the system when it is freed.
+        self.view = memoryview(mmap.mmap(-1, size, mmap.MAP_PRIVATE) if size > FIRST_REQUEST else bytearray(size))
+        self._reservation = reservation
+
+    @classmethod
+    def within_budget(cls, size: int, share: float = 1.0) -> "Buffer | None":
+        reservation = budget.reserve(size, share)
+        return cls(size, reservation) if reservation else None
+
+
+class Block:
+    """A range that is fetched, or on its way. Without a `buffer` it lands in the caller's memory."""
+
+    def __init__(self, start: int, end: int, buffer: Buffer | None, call: Call[None] | None) -> None:
+        self.start, self.end, self.buffer, self.call = start, end, buffer, call
+
+
+class Stream:
+    """Fetches ahead by as much as the run has read, so scattered reads fetch at most twice what they ask for.
+
+    A run from the start of the file is most likely a scan, and speeds up faster. One thread uses a stream at a time.
+    """
+
+    def __init__(self, source: Source, stat: Stat, position: int, first: Block | None = None) -> None:
+        self.stat = stat
+        self._source = source
+        self._blocks = collections.deque([first] if first else [])
+        self._position = position
+        self._planned = first.end if first else position
+        self._run = 0
+        self._is_scan = position == 0
+        self._spare: Buffer | None = None
+        _streams.add(self)
+
+    def continues_at(self, offset: int) -> bool:
+        if any(block.call and block.call.orphaned for block in self._blocks):
+            return False
+        return (self._blocks[0].start if self._blocks else self._position) <= offset <= self._planned
+
+    def fill(self, offset: int, buffer: memoryview) -> None:
+        """Fill all of `buffer`, which ends within the file."""
+        if not 0 <= offset - self._position <= SMALLEST_REQUEST:
+            self._run, self._is_scan = 0, False
+        self._position, end = offset, offset + len(buffer)
+        horizon = min(self.stat.size, end + self._window(len(buffer)))
+        try:
+            while self._position < end:
+                self._plan(offset, buffer, horizon)
+                self._deliver(offset, buffer)
+            self._plan(offset, buffer, horizon)
+        except BaseException:
+            self.close()
+            raise
+        self._run += len(buffer)
+        if self._planned == self.stat.size:
+            self._spare = None
+
+    def close(self) -> None:
+        blocks, self._blocks, self._spare = self._blocks, collections.deque(), None
+        for block in blocks:
+            if block.call:
+                block.call.abandon()
+        for block in blocks:
+            # It must not write to the caller's memory after the caller has gone.
+            while not block.buffer and block.call and not block.call.wait(1):
+                pass
+
+    def _window(self, size: int) -> int:
+        wanted = self._run * _RAMP if self._is_scan else self._run
+        if self._is_scan and not self._run:
+            wanted = size
+        return min(wanted, _MOST_BLOCKS * _LARGEST_BLOCK, int(budget.limit * _AHEAD_SHARE) // len(_streams))
+
+    def _deliver(self, offset: int, buffer: memoryview) -> None:
+        block = self._blocks[0]
+        end = min(block.end, offset + len(buffer))
+        if end > self._position:
+            if block.call:
+                block.call.result()
+            if block.buffer:
+                wanted = block.buffer.view[self._position - block.start : end - block.start]
+                buffer[self._position - offset : end - offset] = wanted
+            self._position = end
+            if end == block.end:
+                self._spare = block.buffer
+        elif block.call:
+            block.call.abandon()
+        if block.end <= self._position:
+            self._blocks.popleft()
+
+    def _plan(self, offset: int, buffer: memoryview, horizon: int) -> None:
+        """Start requests for what the caller waits for, and then for what lies before `horizon`."""
+        end = offset + len(buffer)
+        while self._planned < horizon and len(self._blocks) < _MOST_BLOCKS:
+            start = self._planned
+            even = 1 << ((horizon - self._position) // _MOST_BLOCKS).bit_length()
+            size = max(_SMALLEST_AHEAD, even)
+            if end - start >= _SMALLEST_AHEAD and self._may_lend():
+                size = min(size, _LARGEST_LENT, end - start)
+                self._fetch(size, None, buffer[start - offset : start - offset + size])
+                continue
+            size = min(size, _LARGEST_BLOCK, self.stat.size - start)
+            if start < end:
+                size = min(size, max(horizon - start, SMALLEST_REQUEST))
+            elif start + size > horizon and self._blocks:
+                return  # Wait until a whole block fits, rather than top up in slivers.
+            else:
+                size = min(size, horizon - start)
+                if size < min(SMALLEST_REQUEST, self.stat.size - start):
+                    return
+            if not (own := self._buffer(size, waited_for=start < end)):
+                return
+            size = min(size, len(own.view))
+            self._fetch(size, own, own.view[:size])
+
+    def _may_lend(self) -> bool:
+        # The main thread must be free to leave on Ctrl-C, which it cannot while a request holds its buffer.
+        return self._source.reports_version and threading.get_ident() != threading.main_thread().ident
+
+    def _buffer(self, size: int, *, waited_for: bool) -> Buffer | None:
+        spare, self._spare = self._spare, None
+        if spare and size <= len(spare.view) <= 2 * size:
+            return spare
+        del spare
+        buffer = Buffer.within_budget(size, 1.0 if waited_for else _AHEAD_SHARE)
+        if not buffer and waited_for and not self._blocks:
+            return Buffer(min(size, FIRST_REQUEST), None)  # A read goes on, in small steps, when the budget is spent.
+        return buffer
+
+    def _fetch(self, size: int, own: Buffer | None, target: memoryview) -> None:
+        start, source, stat = self._planned, self._source, self.stat
+
+        def fetch(held: Buffer | None = own) -> None:  # The request keeps its reservation if it outlives the stream.
+            source.fetch(start, target, stat)
+
+        self._blocks.append(Block(start, start + size, own, source.backend.start(fetch, size=size)))
+        self._planned += size
