@@ -1,0 +1,1 @@
+"""What the tests share: an isolated environment, subprocesses and servers on loopback."""
