@@ -1,0 +1,71 @@
+"""The arguments of the `tffs` command. A subcommand's module is imported only when it is chosen."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Callable, Sequence
+from importlib import metadata
+from pathlib import Path
+
+from tffs.deploy import CommandError
+
+Run = Callable[[argparse.Namespace], int]
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    try:
+        arguments = _parser(with_check=words[:1] == ["check"]).parse_args(words)
+        run: Run = importlib.import_module(arguments.module).run
+        return run(arguments)
+    except CommandError as error:
+        print(f"tffs {words[0]}: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+
+
+def _parser(with_check: bool) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="tffs", description="Give TensorFlow a filesystem in Python.")
+    parser.add_argument("--version", action="version", version=f"tffs {metadata.version('tffs-sdk')}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def command(name: str, module: str, summary: str) -> argparse.ArgumentParser:
+        subparser = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        subparser.set_defaults(module=module)
+        return subparser
+
+    new = command("new", "tffs.deploy.new", "make a plugin project that passes its tests")
+    new.add_argument("name", metavar="NAME", help="the scheme, and the folder to make")
+
+    check = command("check", "tffs.testing.command", "run the compliance suite on a plugin")
+    if with_check:
+        _add_check_arguments(check)
+
+    pack = command("pack", "tffs.deploy.pack", "pack a plugin project for other machines")
+    pack.add_argument("project", metavar="PROJECT", type=Path, help="the folder that holds pyproject.toml")
+    pack.add_argument("--format", choices=("wheel", "bundle", "so"), default="wheel", help="default: wheel")
+    pack.add_argument("-o", "--output", metavar="DIR", type=Path, required=True, help="where to put the result")
+    pack.add_argument("--python-version", metavar="X.Y", help="bundle: the target's Python, if not this one")
+    pack.add_argument(
+        "--platform", metavar="TAG", help="bundle: the target's platform, such as manylinux_2_28_aarch64, if not this"
+    )
+
+    run = command("run", "tffs.deploy.run", "run a command whose Python processes get the schemes with TensorFlow")
+    run.usage = "%(prog)s [-h] -- COMMAND [ARGUMENT ...]"
+    run.add_argument("command", metavar="COMMAND", nargs=argparse.REMAINDER, help="any program, with its arguments")
+
+    schemes = command("schemes", "tffs.deploy.schemes", "list each scheme, where it comes from and what it can do")
+    doctor = command("doctor", "tffs.deploy.doctor", "check this environment, and give a remedy for each fault")
+    doctor.add_argument("uri", metavar="URI", nargs="?", help="also check that this can be read; nothing is written")
+    for subparser in (schemes, doctor):
+        subparser.add_argument("--json", action="store_true", help="print JSON")
+    return parser
+
+
+def _add_check_arguments(parser: argparse.ArgumentParser) -> None:
+    try:
+        module = importlib.import_module("tffs.testing.command")
+    except ModuleNotFoundError as error:
+        raise CommandError(f"{error.name} is not installed; it comes with the `testing` extra of tffs-sdk") from error
+    module.add_arguments(parser)
