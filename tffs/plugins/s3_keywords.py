@@ -1,0 +1,210 @@
+"""The keywords of the S3 plugin: checking them, and reading them the way that users of s3fs write them."""
+
+import difflib
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
+from urllib.parse import urlsplit
+
+import botocore.session
+import fsspec.config
+
+_CHOICES = {"addressing_style": ("auto", "path", "virtual")}
+_FLAGS = ("anon", "use_ssl", "requester_pays")
+_IDENTITY = ("anon", "profile", "key", "secret", "token")
+_PARAMETERS = {
+    "sse": "ServerSideEncryption",
+    "kms_key_id": "SSEKMSKeyId",
+    "acl": "ACL",
+    "storage_class": "StorageClass",
+}
+
+_ALIASES = {"anonymous": "anon", "endpoint": "endpoint_url", "region": "region_name", "username": "key"}
+_ALIASES["password"] = "secret"
+_CLIENT_KWARGS = {name: name for name in ("endpoint_url", "region_name", "use_ssl", "verify")}
+_CLIENT_KWARGS |= {"aws_access_key_id": "key", "aws_secret_access_key": "secret", "aws_session_token": "token"}
+_CONFIG_KWARGS = ("s3", "proxies", "use_fips_endpoint", "use_dualstack_endpoint", "request_checksum_calculation")
+
+# These tune caches, pools and retries that tffs replaces with its own, so one dictionary can serve it and s3fs.
+_S3FS_TUNING = (
+    *("default_block_size", "default_fill_cache", "default_cache_type", "cache_regions", "max_concurrency"),
+    *("skip_instance_cache", "use_listings_cache", "listings_expiry_time", "max_paths", "local_expiry_check"),
+)
+_CONFIG_TUNING = (
+    *("connect_timeout", "read_timeout", "retries", "max_pool_connections", "tcp_keepalive"),
+    *("response_checksum_validation", "user_agent_extra"),
+)
+
+# The plugin sets these itself, differently for each request.
+_RESERVED = ("If", "Range", "Checksum", "CopySource", "ContentLength", "ContentMD5", "MpuObjectSize", "WriteOffset")
+OPERATIONS = (
+    *("HeadObject", "GetObject", "PutObject", "CopyObject", "DeleteObject", "DeleteObjects", "ListObjectsV2"),
+    *("CreateMultipartUpload", "UploadPart", "UploadPartCopy", "CompleteMultipartUpload", "AbortMultipartUpload"),
+)
+
+
+@dataclass(frozen=True, repr=False)
+class Keywords:
+    """What the user gave. None leaves a setting to the environment."""
+
+    endpoint_url: str | None = None
+    region_name: str | None = None
+    profile: str | None = None
+    anon: bool | None = None
+    key: str | None = None
+    secret: str | None = None
+    token: str | None = None
+    use_ssl: bool | None = None
+    verify: bool | str | None = None
+    addressing_style: str | None = None
+    requester_pays: bool | None = None
+    sse: str | None = None
+    kms_key_id: str | None = None
+    acl: str | None = None
+    storage_class: str | None = None
+    s3_additional_kwargs: Mapping[str, Any] = field(default_factory=dict)
+    config_kwargs: Mapping[str, Any] = field(default_factory=dict)
+
+    def parameters(self) -> dict[str, Any]:
+        """What to add to each request that takes it, by the names of S3's API."""
+        found = dict(self.s3_additional_kwargs)
+        found |= {parameter: value for name, parameter in _PARAMETERS.items() if (value := getattr(self, name))}
+        if found.get("SSEKMSKeyId"):
+            found.setdefault("ServerSideEncryption", "aws:kms")
+        if self.requester_pays:
+            found["RequestPayer"] = "requester"
+        return found
+
+
+_NAMES = tuple(entry.name for entry in fields(Keywords))
+
+
+def read(options: Mapping[str, Any]) -> Keywords:
+    """`options`, on top of fsspec's configuration for "s3". An error names the keyword, and never shows a secret."""
+    given = _flatten(options, strict=True)
+    configured = _flatten(fsspec.config.conf.get("s3", {}), strict=False)
+    if any(given.get(name) for name in _IDENTITY):  # Half of one identity must not join half of another.
+        configured = {name: value for name, value in configured.items() if name not in _IDENTITY}
+    keywords = Keywords(**{name: _checked(name, value) for name, value in (configured | given).items()})
+    _check_together(keywords)
+    _check_parameters(keywords)
+    return keywords
+
+
+def flag(name: str, value: object) -> bool:
+    """A truth value, which may have come from the environment as text."""
+    text = str(value).lower()
+    if text not in ("1", "true", "yes", "on", "0", "false", "no", "off"):
+        raise ValueError(f"{name} must be true or false (or 1 or 0), not {value!r}")
+    return text in ("1", "true", "yes", "on")
+
+
+def check_endpoint(name: str, value: str) -> None:
+    try:
+        url = urlsplit(value if "://" in value else f"//{value}")
+        is_url = url.scheme in ("", "http", "https") and url.hostname and url.port != 0
+    except ValueError:
+        is_url = False
+    if any(mark in value for mark in "@?#"):
+        raise ValueError(f"{name} must not hold a user, a password or a query")
+    if not is_url or " " in value or not value.isprintable() or not value.isascii():
+        raise ValueError(f"{name} must look like https://host:port or host:port, not {value!r}")
+
+
+def _flatten(options: Mapping[str, Any], strict: bool) -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for name, value in _mapping("client_kwargs", options.get("client_kwargs")).items():
+        if name in _CLIENT_KWARGS:
+            flat[_CLIENT_KWARGS[name]] = value
+        elif strict:
+            raise _unknown(name, list(_CLIENT_KWARGS), "client_kwargs")
+    for name, value in options.items():
+        if (meant := _ALIASES.get(name, name)) != name and options.get(meant) is not None:
+            raise TypeError(f"{name} and {meant} are the same setting; give one")
+        if meant in _NAMES and value is not None:
+            flat[meant] = value
+        elif strict and meant not in (*_NAMES, *_S3FS_TUNING, "client_kwargs"):
+            raise _unknown(name, [*_NAMES, "client_kwargs"], "the S3 plugin")
+    config = _mapping("config_kwargs", flat.get("config_kwargs"))
+    for name, value in config.items():
+        if name == "region_name":
+            flat.setdefault(name, value)
+        elif name == "signature_version" and value in ("s3v4", "v4"):
+            pass
+        elif strict and name not in _CONFIG_KWARGS + _CONFIG_TUNING:
+            raise _unknown(name, list(_CONFIG_KWARGS), "config_kwargs")
+    _mapping("config_kwargs['proxies']", config.get("proxies"))
+    flat.setdefault("addressing_style", _mapping("config_kwargs['s3']", config.get("s3")).get("addressing_style"))
+    return {name: value for name, value in flat.items() if value is not None}
+
+
+def _unknown(name: str, known: list[str], owner: str) -> TypeError:
+    close = difflib.get_close_matches(str(name), known, n=1)
+    hint = f"did you mean {close[0]!r}?" if close else f"it takes {', '.join(known)}"
+    return TypeError(f"{owner} has no keyword {name!r}; {hint}")
+
+
+def _mapping(name: str, value: object) -> Mapping[str, Any]:
+    if not isinstance(value, Mapping | None):
+        raise TypeError(f"{name} must be a mapping, not {type(value).__name__}")
+    return value or {}
+
+
+def _checked(name: str, value: Any) -> Any:
+    if name in _FLAGS:
+        return flag(name, value)
+    if name.endswith("_kwargs"):
+        return _mapping(name, value)
+    if name == "verify" and isinstance(value, bool | os.PathLike):
+        return value if isinstance(value, bool) else os.fspath(value)
+    if not isinstance(value, str):
+        raise TypeError(f"{name} must be a string, not {type(value).__name__}")
+    if not value or not value.isprintable():
+        raise ValueError(f"{name} must not be empty or hold a control character")
+    if name == "endpoint_url":
+        check_endpoint(name, value)
+    _check_choice(name, value, _CHOICES.get(name))
+    return value
+
+
+def _check_choice(name: str, value: str, choices: Any) -> None:
+    if choices and value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+
+
+def _check_together(keywords: Keywords) -> None:
+    if bool(keywords.key) != bool(keywords.secret) or (keywords.token and not keywords.key):
+        raise ValueError("key and secret must be given together, and token only with them")
+    if keywords.anon and (keywords.key or keywords.profile):
+        raise ValueError(f"anon=True contradicts {'key' if keywords.key else 'profile'}")
+    if keywords.anon and keywords.requester_pays:
+        raise ValueError("requester_pays needs credentials, so it contradicts anon=True")
+    if keywords.kms_key_id and keywords.sse and not keywords.sse.startswith("aws:kms"):
+        raise ValueError(f"kms_key_id needs sse='aws:kms', not {keywords.sse!r}")
+
+
+def _check_parameters(keywords: Keywords) -> None:
+    if not keywords.parameters():
+        return
+    model = botocore.session.Session().get_service_model("s3")
+    members = {
+        name: shape
+        for operation in OPERATIONS
+        for name, shape in model.operation_model(operation).input_shape.members.items()
+        if shape.serialization.get("location", "").startswith("header") and not name.startswith(_RESERVED)
+    }
+    for name, parameter in _PARAMETERS.items():
+        if value := getattr(keywords, name):
+            _check_choice(name, value, members[parameter].enum)
+    for name, value in keywords.s3_additional_kwargs.items():
+        if name not in members:
+            raise _unknown(name, sorted(members), "s3_additional_kwargs")
+        if members[name].type_name == "map":
+            texts = [*_mapping(name, value), *value.values()]
+            if not all(isinstance(key, str) and key.replace("-", "").replace("_", "").isalnum() for key in value):
+                raise ValueError(f"the names in {name} must be letters, digits, - and _")
+        else:
+            texts = [] if name == "SSECustomerKey" else [value]
+        if not all(str(text).isprintable() and str(text).isascii() for text in texts):
+            raise ValueError(f"{name} in s3_additional_kwargs must be printable ASCII")
