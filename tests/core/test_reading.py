@@ -1,0 +1,170 @@
+"""Exact reads, growth, read-ahead and the memory budget."""
+
+import random
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import tffs
+from tests.core.stores import Plain, Rich, contract, read
+from tffs import Code
+from tffs.core.budget import budget
+from tffs.core.stream import FIRST_REQUEST, SMALLEST_REQUEST
+
+MIB = 1 << 20
+DATA = random.Random(0).randbytes(24 * MIB)
+
+
+@pytest.fixture(params=[Plain, Rich])
+def store(request):
+    store = request.param()
+    store["f"] = DATA
+    return store
+
+
+def opened(store, **policy):
+    return contract(store, **policy).new_random_access_file("x://f")
+
+
+def fails_with(code, function, *arguments):
+    with pytest.raises(tffs.StatusError) as caught:
+        function(*arguments)
+    return caught.value.code is code
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_any_mix_of_reads_from_many_threads_is_exact(store, seed):
+    reader = opened(store)
+
+    def wander(index):
+        rng, offset = random.Random(seed * 10 + index), 0
+        for _ in range(40):
+            size = rng.choice([1, 12, 4096, SMALLEST_REQUEST + 1, FIRST_REQUEST, MIB - 1, 5 * MIB])
+            assert read(reader, offset, size) == DATA[offset : offset + size]
+            offset = max(0, rng.choice([offset + size] * 5 + [offset - 1, offset + 2 * size, rng.randrange(25 * MIB)]))
+
+    with ThreadPoolExecutor(3) as pool:
+        others = pool.map(wander, range(3))
+        wander(3)
+        assert len(list(others)) == 3
+
+
+def test_short_replies_are_continued(store):
+    whole = store.range
+    store.range = lambda key, offset, size: whole(key, offset, min(size, 70_001))
+    assert read(opened(store), 5, 3 * MIB) == DATA[5 : 3 * MIB + 5]
+
+
+def test_store_that_stops_early_is_no_end_of_file(store):
+    whole = store.range
+    store.range = lambda key, offset, size: whole(key, offset, max(0, min(size, MIB - offset)))
+    assert fails_with(Code.DATA_LOSS, read, opened(store), 0, 2 * MIB)
+
+
+def test_scan_fetches_each_byte_once_in_few_requests(store):
+    reader = opened(store)
+    assert b"".join(read(reader, at, FIRST_REQUEST) for at in range(0, len(DATA), FIRST_REQUEST)) == DATA
+    assert sum(store.fetched) == len(DATA)
+    assert store.calls["read"] <= 40
+
+
+def test_large_read_is_split_into_requests_that_overlap_in_time(store):
+    together = threading.Barrier(4)
+    reader = opened(store)
+    waiting = iter(range(4))
+    store.before = lambda method: method == "read" and next(waiting, None) is not None and together.wait(30)
+    assert read(reader, 0, len(DATA)) == DATA
+
+
+def test_small_file_takes_one_request():
+    store = Rich()
+    store["f"] = b"small"
+    operations = contract(store)
+    reader = operations.new_random_access_file("x://f")
+    assert (operations.stat("x://f").size, read(reader, 0, MIB)) == (5, b"small")
+    assert store.calls == {"read": 1}
+
+
+@pytest.mark.parametrize("size", [100, 100_000, 400_000])
+@pytest.mark.parametrize("run", [1, 2, 3, 5])
+def test_sparse_reads_fetch_at_most_twice_what_they_ask_for(store, size, run):
+    reader, rng = opened(store), random.Random(size + run)
+    for _ in range(20):
+        start = rng.randrange(MIB, len(DATA) - run * size)
+        for offset in range(start, start + run * size, size):
+            assert read(reader, offset, size) == DATA[offset : offset + size]
+    assert sum(store.fetched) <= FIRST_REQUEST + 20 * 2 * max(run * size, SMALLEST_REQUEST)
+
+
+def test_read_at_the_end_sees_growth(store):
+    store["f"] = b"one"
+    reader = opened(store)
+    assert (read(reader, 0, 99), read(reader, 3, 99)) == (b"one", b"")
+    store["f"] = b"one two"
+    assert (read(reader, 2, 1), read(reader, 3, 99)) == (b"e", b" two")
+
+
+@pytest.mark.parametrize("replacement", [b"on", b"ONE", b"ONE two", None])
+def test_replacement_under_a_reader_aborts(store, replacement):
+    store["f"] = b"one"
+    reader = opened(store)
+    assert read(reader, 0, 99) == b"one"
+    store.delete("f") if replacement is None else store.__setitem__("f", replacement)
+    assert fails_with(Code.ABORTED, read, reader, 3, 99)
+
+
+@pytest.mark.parametrize("extra", [b"", b"longer"])
+@pytest.mark.parametrize("after", [1, 3, 9])
+def test_read_ahead_never_joins_two_versions(store, extra, after):
+    reader, other = opened(store), DATA[::-1] + extra
+    got = read(reader, 0, 1000)
+    limit = store.calls["read"] + after
+    store.before = lambda method: store.calls["read"] >= limit and store["f"] is DATA and store.__setitem__("f", other)
+    with pytest.raises(tffs.StatusError, match="replaced"):
+        while True:
+            assert (piece := read(reader, len(got), MIB))
+            got += piece
+    assert DATA.startswith(got)
+
+
+def test_file_that_grows_between_any_two_requests_is_still_read(store):
+    store["f"] = DATA[: 2 * MIB]
+    lock = threading.Lock()
+
+    def grow(method):
+        with lock:
+            store["f"] = DATA[: len(store["f"]) + 1]
+
+    store.before = grow
+    assert read(opened(store), 0, 2 * MIB) == DATA[: 2 * MIB]
+
+
+def test_stalled_read_ends_at_the_deadline():
+    store, release = Plain(), threading.Event()
+    store["f"] = b"data"
+    reader = opened(store, timeout=1)
+    store.before = lambda method: release.wait(60)
+    assert fails_with(Code.DEADLINE_EXCEEDED, read, reader, 0, 4)
+    release.set()
+    assert read(reader, 0, 4) == b"data"
+
+
+@pytest.mark.parametrize("limit", [8 * MIB, 256 * MIB])
+def test_256_open_files_stay_within_the_budget(store, limit, monkeypatch):
+    held_before = budget.used
+    monkeypatch.setattr(budget, "limit", limit)
+    monkeypatch.setattr(budget, "peak", 0)
+    operations = contract(store)
+    readers = [operations.new_random_access_file("x://f") for _ in range(256)]
+    for offset in range(0, 4 * FIRST_REQUEST, FIRST_REQUEST):
+        for reader in readers:
+            assert read(reader, offset, FIRST_REQUEST) == DATA[offset : offset + FIRST_REQUEST]
+    assert limit / 8 < budget.peak <= limit
+    for reader in readers:
+        reader.cleanup()
+    deadline = time.monotonic() + 60
+    while budget.used > held_before and time.monotonic() < deadline:
+        time.sleep(0.01)
+    assert budget.used <= held_before
