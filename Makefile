@@ -1,0 +1,44 @@
+# Every target sets up what it needs inside the checkout: .venv, .envs and .tools.
+
+# The interpreter for .venv, as a version or a path. By default uv picks one.
+PYTHON ?=
+BIN := .venv/bin
+OLDEST := scripts/environment 3.10 2.16
+
+.PHONY: demo test lint tools stress matrix hdfs bench venv
+
+demo: venv  ## Train, checkpoint, resume and export on an S3 server on loopback
+	$(BIN)/python examples/demo.py
+
+test: venv  ## Run the tests; those that need a missing tool are skipped
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+lint: venv  ## Check style, types and layers
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+tools:  ## Install MinIO (needs micromamba), Azurite (needs npm), and TensorFlow 2.16 with tensorflow-io
+	scripts/install-minio
+	scripts/install-azurite
+	$(OLDEST)
+
+stress: venv  ## Repeat interrupts, exits and faults at random moments
+	scripts/install-minio
+	$(BIN)/pytest -m stress -s $(ARGS)
+
+matrix: venv  ## Run the version-sensitive tests on every supported Python and TensorFlow
+	scripts/matrix $(ARGS)
+
+hdfs: venv  ## Test webhdfs:// on a real NameNode and DataNode (needs Java)
+	scripts/install-hdfs
+	$(BIN)/pytest -m hdfs $(ARGS)
+
+bench: venv  ## Compare with tensorflow-io and with native files
+	scripts/install-minio
+	$(OLDEST)
+	$(BIN)/python -m benchmarks $(ARGS)
+
+venv:
+	@scripts/uv sync --quiet --locked --inexact --compile-bytecode $(if $(PYTHON),--python $(PYTHON))
