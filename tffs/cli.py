@@ -55,6 +55,9 @@ def _parser(with_check: bool) -> argparse.ArgumentParser:
     run.usage = "%(prog)s [-h] -- COMMAND [ARGUMENT ...]"
     run.add_argument("command", metavar="COMMAND", nargs=argparse.REMAINDER, help="any program, with its arguments")
 
+    autoload = command("autoload", "tffs.deploy.autoload", "do as `run` does, for every process of this environment")
+    autoload.add_argument("state", choices=("on", "off"))
+
     schemes = command("schemes", "tffs.deploy.schemes", "list each scheme, where it comes from and what it can do")
     doctor = command("doctor", "tffs.deploy.doctor", "check this environment, and give a remedy for each fault")
     doctor.add_argument("uri", metavar="URI", nargs="?", help="also check that this can be read; nothing is written")
