@@ -33,9 +33,9 @@ from typing import Any, TypeVar
 from tffs import structs
 from tffs.base import Stat
 from tffs.errors import Code, StatusError, cause_of, code_of, redact
-from tffs.host import handles, memory
-from tffs.host.guard import guard
-from tffs.host.handles import readers, regions, writers
+from tffs.host import collector, errands, late, memory, writing
+from tffs.host.guard import guard, guard_append
+from tffs.host.handles import Open, gatherers, readers, regions, writers
 from tffs.host.status import Status, set_status
 
 __all__ = ["Status", "Tables", "set_status"]
@@ -49,7 +49,6 @@ _ORDINARY = frozenset({Code.NOT_FOUND, Code.FAILED_PRECONDITION, Code.CANCELLED}
 
 # Appends below this size are copied to `bytes`, which is cheaper than making a view of them.
 _SMALL_APPEND = 1 << 14
-_chars = (ctypes.c_char * (1 << 62)).from_address(0)
 
 
 class Tables:
@@ -69,14 +68,18 @@ class Tables:
 
 
 def _table(kind: type[_Table], slots: object) -> _Table:
-    bodies = ((prototype, getattr(slots, name)) for name, prototype, *_ in kind._fields_)
-    return kind(*(guard(prototype, body, body.failed) for prototype, body in bodies))
+    table = kind()
+    for name, prototype, *_ in kind._fields_:
+        body = getattr(slots, name)
+        callback = guard(prototype, body, body.failed, late.body(name, *body.refusal))
+        setattr(table, name, guard_append(prototype, callback, gatherers) if name == "append" else callback)
+    return table
 
 
 def _slot(
     verb: str,
     *,
-    files: dict[int, handles.Open] | None = None,
+    files: dict[int, Open] | None = None,
     on_failure: object = None,
     status: bool = True,
     hidden: bool = False,
@@ -90,17 +93,17 @@ def _slot(
             if files is None:
                 subject = " to ".join(_text(uri) for uri in arguments if isinstance(uri, bytes))
             else:
-                subject = files.get(arguments[0], (None, "a closed file"))[1]
+                subject = files[arguments[0]].uri if arguments[0] in files else "a closed file"
             message = f"{verb} {redact(subject)}: {cause_of(error)}"
         if status:
             set_status(arguments[-1], code, message)
         with contextlib.suppress(BaseException):
-            if not status or (hidden and code not in _ORDINARY):
+            if not status or (hidden and code not in _ORDINARY and not isinstance(error, errands.StillRunningError)):
                 log.error("tffs: %s: %s", code.name, message)
         return on_failure
 
     def mark(body: _Body) -> _Body:
-        body.failed = failed  # type: ignore[attr-defined]
+        body.failed, body.refusal = failed, (status, on_failure)  # type: ignore[attr-defined]
         return body
 
     return mark
@@ -148,16 +151,6 @@ def _give_names(method: str, names: Iterable[str], out: int) -> int:
     return len(encoded)
 
 
-def _clean_up(files: dict[int, handles.Open], handle: int) -> None:
-    file, uri = files.pop(handle, (None, ""))
-    try:
-        if hasattr(file, "cleanup"):
-            file.cleanup()
-    except Exception as error:
-        # This slot has no status, so the log is the only way to tell.
-        log.error("tffs: %s: release %s: %s", code_of(error).name, redact(uri), cause_of(error))
-
-
 class _FilesystemSlots:
     """The bodies of `TF_FilesystemOps`."""
 
@@ -165,13 +158,13 @@ class _FilesystemSlots:
         self.operations = operations
 
     def _call(self, name: str, *uris: bytes) -> Any:
-        return _method(self.operations, name)(*map(_text, uris))
+        return errands.call(_method(self.operations, name), name, [_text(uri) for uri in uris])
 
-    def _open(self, files: dict[int, handles.Open], name: str, uri: bytes, handle: int, *methods: str) -> None:
+    def _open(self, name: str, uri: bytes, handle: int, *methods: str) -> Open:
         file = self._call(name, uri)
         if not any(hasattr(file, method) for method in methods):
             raise _wrong_result(name, f"an object with {methods[0]}()", file)
-        files[handle] = file, _text(uri)
+        return Open(file, _text(uri), handle)
 
     @_slot("start")
     def init(self, filesystem: int, status: int) -> None:
@@ -183,15 +176,15 @@ class _FilesystemSlots:
 
     @_slot("open", hidden=True)
     def new_random_access_file(self, filesystem: int, uri: bytes, handle: int, status: int) -> None:
-        self._open(readers, "new_random_access_file", uri, handle, "read", "fill")
+        readers[handle] = self._open("new_random_access_file", uri, handle, "read", "fill")
 
     @_slot("create")
     def new_writable_file(self, filesystem: int, uri: bytes, handle: int, status: int) -> None:
-        self._open(writers, "new_writable_file", uri, handle, "append")
+        writing.opened(self._open("new_writable_file", uri, handle, "append"))
 
     @_slot("append to")
     def new_appendable_file(self, filesystem: int, uri: bytes, handle: int, status: int) -> None:
-        self._open(writers, "new_appendable_file", uri, handle, "append")
+        writing.opened(self._open("new_appendable_file", uri, handle, "append"))
 
     @_slot("map")
     def new_read_only_memory_region_from_file(self, filesystem: int, uri: bytes, handle: int, status: int) -> None:
@@ -303,14 +296,20 @@ class _ReaderSlots:
     @staticmethod
     @_slot("release", files=readers, status=False)
     def cleanup(handle: int) -> None:
-        _clean_up(readers, handle)
+        reader = readers.pop(handle, None)
+        if reader and hasattr(reader.file, "cleanup"):
+            with errands.reporting("release", reader.uri):
+                if collector.is_running_here():
+                    errands.Errand("release", reader.uri, reader.file.cleanup).run_for(0)
+                else:
+                    reader.file.cleanup()
 
     @staticmethod
     @_slot("read", files=readers, on_failure=-1, hidden=True)
     def read(handle: int, offset: int, size: int, address: int, status: int) -> int:
         if not size:
             return 0
-        file, uri = readers[handle]
+        file, uri = readers[handle].file, readers[handle].uri
         buffer = memory.view(address, size, memory.WRITABLE)
         if hasattr(file, "fill"):
             count = _count("fill", file.fill(offset, buffer), size)
@@ -332,35 +331,37 @@ class _WriterSlots:
     @staticmethod
     @_slot("release", files=writers, status=False)
     def cleanup(handle: int) -> None:
-        _clean_up(writers, handle)
+        if writer := writers.pop(handle, None):
+            with errands.reporting("release", writer.uri):
+                writing.release(writer)
 
     @staticmethod
     @_slot("write", files=writers, hidden=True)
     def append(handle: int, address: int, size: int, status: int) -> None:
         if size >= _SMALL_APPEND:
-            writers[handle][0].append(memory.view(address, size, memory.READ_ONLY))
+            writing.append(writers[handle], memory.view(address, size, memory.READ_ONLY))
         elif size:
-            writers[handle][0].append(_chars[address : address + size])
+            writing.append(writers[handle], memory.CHARS[address : address + size])
 
     @staticmethod
     @_slot("tell", files=writers, on_failure=-1)
     def tell(handle: int, status: int) -> int:
-        return _count("tell", _method(writers[handle][0], "tell")())
+        return _count("tell", _method(writers[handle].file, "tell")())
 
     @staticmethod
     @_slot("flush", files=writers)
     def flush(handle: int, status: int) -> None:
-        _method(writers[handle][0], "flush")()
+        writing.flush(writers[handle], "flush", _method(writers[handle].file, "flush"))
 
     @staticmethod
     @_slot("sync", files=writers)
     def sync(handle: int, status: int) -> None:
-        _method(writers[handle][0], "sync")()
+        writing.flush(writers[handle], "sync", _method(writers[handle].file, "sync"))
 
     @staticmethod
     @_slot("close", files=writers, hidden=True)
     def close(handle: int, status: int) -> None:
-        _method(writers[handle][0], "close")()
+        writing.close(writers[handle], _method(writers[handle].file, "close"))
 
 
 class _RegionSlots:

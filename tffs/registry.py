@@ -9,13 +9,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-from tffs import discovery, structs
+from tffs import discovery, epath, structs
 from tffs.abi import Tables
 from tffs.core.backend import Policy
 from tffs.core.budget import budget
 from tffs.core.contract import Contract
 from tffs.errors import Code, RegistrationError, StatusError
-from tffs.host import loader
+from tffs.host import loader, workarounds
 
 log = logging.getLogger("tffs")
 
@@ -133,8 +133,10 @@ def hand_over(schemes: list[str], load: Callable[[loader.Schemes], None]) -> Non
     """Pass to `load` the tables that TensorFlow does not have yet."""
     fresh = [scheme for scheme in schemes if scheme not in _loaded]
     if fresh:
+        workarounds.install()
         load({scheme: [getattr(tables[scheme], name) for name in structs.TABLES] for scheme in fresh})
         _loaded.update(fresh)
+        epath.teach(fresh)
 
 
 def _policy(

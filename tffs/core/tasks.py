@@ -69,9 +69,12 @@ class Task(Generic[T]):
             self._running.release()
         return self.done
 
-    def result(self) -> T:
+    def join(self) -> None:
         while not self.wait(_POLL_SECONDS):
             self.check_wait()
+
+    def result(self) -> T:
+        self.join()
         if self.error is not None:
             raise self.error
         return self._value

@@ -31,32 +31,37 @@ class BufferedWriter(ABC):
     def __init__(self, backend: Backend, path: str, size: int) -> None:
         self.closed = False
         self._backend, self._path = backend, path
-        self._gathered = bytearray()
-        self._room = _GATHER
+        self.gathered = bytearray()
+        self.room = _GATHER
+        """How long `gathered` may grow. Up to that, adding to it is all that an append has to do."""
         self._taken = size
         self._refusal: StatusError | None = None
-        self._close_failed = False
+        self._close_failed = self._append_failed = False
         self._send_after = 0.0
         self._pid = os.getpid()
         self._lock = threading.RLock()
 
     def append(self, data: Bytes) -> None:
-        gathered = self._gathered
-        if len(gathered) + len(data) <= self._room:
+        gathered = self.gathered
+        if len(gathered) + len(data) <= self.room:
             gathered += data
             return
         with self._lock:
             self._check_open()
-            self._send_some()
-            self._take_gathered()
-            if len(data) < _GATHER:
-                self._gathered += data
-            else:
-                self._take(data)
-                self._taken += len(data)
+            try:
+                self._send_some()
+                self._take_gathered()
+                if len(data) < _GATHER:
+                    self.gathered += data
+                else:
+                    self._take(data)
+                    self._taken += len(data)
+            except BaseException:
+                self._append_failed = True
+                raise
 
     def tell(self) -> int:
-        return self._taken + len(self._gathered)
+        return self._taken + len(self.gathered)
 
     def flush(self, durable: bool = False) -> None:
         if self.closed:
@@ -65,7 +70,7 @@ class BufferedWriter(ABC):
         with self._lock:
             self._take_gathered()
             self._publish(durable)
-            self._send_after = 0.0
+            self._send_after, self._append_failed = 0.0, False
 
     def sync(self) -> None:
         self.flush(durable=True)
@@ -85,13 +90,28 @@ class BufferedWriter(ABC):
             self._end(StatusError(Code.FAILED_PRECONDITION, "the file is closed"))
             self.closed = True
 
+    @property
+    def would_replace(self) -> bool:
+        """Whether publishing would destroy an object that was there before the open, and is still whole."""
+        return False
+
+    @property
+    def wants_publishing(self) -> bool:
+        """Whether to publish the writer if it is dropped: not if its caller gave up because it failed."""
+        gave_up = self._close_failed or (self._append_failed and self.would_replace)
+        return not gave_up and not self._refusal and self._pid == os.getpid()
+
     def cleanup(self) -> None:
-        """Publish a writer that was dropped, unless its caller was already told that closing it failed."""
+        """Publish a writer that was dropped. After an interrupt it keeps its bytes, for another try."""
         try:
-            if not self._close_failed and not self._refusal and self._pid == os.getpid():
+            if self.wants_publishing:
                 self.close()
-        finally:
-            self.discard()
+        except BaseException as error:
+            if code_of(error) is not Code.CANCELLED:
+                with contextlib.suppress(StatusError):
+                    self.discard()
+            raise
+        self.discard()
 
     def discard(self) -> None:
         """End the writer without publishing what is new."""
@@ -102,7 +122,7 @@ class BufferedWriter(ABC):
                 self._release()
 
     def _end(self, refusal: StatusError) -> None:
-        self._refusal, self._room = refusal, -1
+        self._refusal, self.room = refusal, -1
 
     def _lose_bytes(self, error: BaseException) -> None:
         self._end(StatusError(Code.DATA_LOSS, f"an earlier write failed halfway ({cause_of(error)}); write it again"))
@@ -114,10 +134,10 @@ class BufferedWriter(ABC):
             raise StatusError(self._refusal.code, self._refusal.message)
 
     def _take_gathered(self) -> None:
-        if gathered := bytes(self._gathered):
+        if gathered := bytes(self.gathered):
             self._take(gathered)
             self._taken += len(gathered)
-            del self._gathered[: len(gathered)]
+            del self.gathered[: len(gathered)]
 
     def _send_some(self) -> None:
         """Send ahead of the next flush. In an outage the bytes wait instead: some callers drop an append's error."""
@@ -222,6 +242,10 @@ class WholeWriter(BufferedWriter):
         self._tail = held if isinstance(held, Spool) else Spool()
         self._upload: Multipart | None = None
         self._in_parts = backend.defines("start_upload")
+
+    @property
+    def would_replace(self) -> bool:
+        return self.atomic and self.existed and self._published is None and not self.closed
 
     def _part_size(self) -> int:
         size: int = self._upload.part_size if self._upload else self._backend.plugin.part_size

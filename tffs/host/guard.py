@@ -1,23 +1,97 @@
-"""The one wrapper around every callback, which lets no exception into C."""
+"""The wrappers around every callback, which let no exception into C."""
 
+import sys
 from collections.abc import Callable
+from types import CodeType, FrameType
 from typing import Any
 
 from tffs.host import memory
 
-Failure = Callable[[BaseException, tuple[Any, ...]], object]
+Body = Callable[..., Any]
+Failure = Callable[[BaseException, tuple[Any, ...]], Any]
+
+_codes: set[CodeType] = set()
+_retirements: list[Callable[[Callable[[Body], Body]], None]] = []
 
 
-def guard(prototype: Any, body: Callable[..., object], failed: Failure) -> Any:
-    """A C function pointer that runs `body`. If that raises, the result is `failed(error, arguments)`."""
+class Receipt:
+    """What a callback returns. ctypes drops it after our last frame has gone, which `signals` makes use of."""
+
+    __slots__ = ()
+
+
+class _Number(int, Receipt):
+    __slots__ = ()
+
+
+def guard(prototype: Any, body: Body, failed: Failure, late: Body) -> Any:
+    """A C function pointer that runs `body`. If that raises, the result is `failed(error, arguments)`.
+
+    `late` takes the place of `body` while Python tears itself down, so it must use no global name.
+    """
+    # Held in the closure for the same reason.
+    number, anything = _Number, BaseException
 
     def guarded(*arguments: Any) -> object:
         try:
-            return body(*arguments)
-        except BaseException as error:
-            return failed(error, arguments)
+            result = body(*arguments)
+        except anything as error:
+            result = failed(error, arguments)
+        return number(result or 0)
 
-    callback = prototype(guarded)
+    def retire(wrap: Callable[[Body], Body]) -> None:
+        nonlocal body
+        body = wrap(late)
+
+    _retirements.append(retire)
+    return _callback(prototype, guarded)
+
+
+def guard_append(prototype: Any, checked: Any, gatherers: dict[int, Any]) -> Any:
+    """A way round the guarded `append` slot `checked`, for bytes that fit in a writer's buffer.
+
+    One TFRecord is three appends, so this single frame sets the speed of writing small records.
+    """
+    slow = checked.function
+    chars, receipt, misses = memory.CHARS, Receipt, (KeyError, TypeError, MemoryError)
+
+    def guarded(handle: int, address: int, size: int, status: int) -> object:
+        try:
+            writer = gatherers[handle]
+            gathered = writer.gathered
+            if len(gathered) + size <= writer.room:
+                gathered += chars[address : address + size]
+                return receipt()
+        except misses:
+            pass
+        return slow(handle, address, size, status)
+
+    return _callback(prototype, guarded)
+
+
+def _callback(prototype: Any, function: Body) -> Any:
+    _codes.add(function.__code__)
+    callback = prototype(function)
+    callback.function = function
     # TensorFlow may call it after Python has begun to clear its modules.
     memory.keep_forever(callback)
     return callback
+
+
+def retire_all(wrap: Callable[[Body], Body]) -> None:
+    """Give every callback the body `wrap(late)`. This also lets go of the plugins, so that Python can free them."""
+    for retire in _retirements:
+        retire(wrap)
+
+
+def innermost(frame: FrameType | None) -> FrameType | None:
+    """The nearest callback on the stack that ends at `frame`."""
+    while frame and frame.f_code not in _codes:
+        frame = frame.f_back
+    return frame
+
+
+def caller() -> FrameType | None:
+    """The Python frame whose call into TensorFlow led to this callback. TensorFlow's own threads have none."""
+    frame = innermost(sys._getframe())
+    return frame and frame.f_back

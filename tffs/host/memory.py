@@ -15,7 +15,7 @@ def _function(name: str, result: Any, *arguments: Any) -> Any:
 
 _calloc = _function("calloc", c_void_p, c_size_t, c_size_t)
 _aligned_alloc = _function("aligned_alloc", c_void_p, c_size_t, c_size_t)
-_strdup = _function("strdup", c_void_p, c_char_p)
+strdup = _function("strdup", c_void_p, c_char_p)
 free: Callable[[int], None] = _function("free", None, c_void_p)
 
 MALLOC_ADDRESS = ctypes.cast(_libc.malloc, c_void_p).value
@@ -25,6 +25,9 @@ READ_ONLY, WRITABLE = 0x100, 0x200
 view: Callable[[int, int, int], memoryview] = ctypes.PYFUNCTYPE(py_object, c_void_p, c_ssize_t, c_int)(
     ("PyMemoryView_FromMemory", ctypes.pythonapi)
 )
+
+CHARS: Any = (ctypes.c_char * (1 << 62)).from_address(0)
+"""All of memory. A slice of it is a copy, which for a few bytes is cheaper than a view."""
 
 keep_forever: Callable[[object], None] = ctypes.PYFUNCTYPE(None, py_object)(("Py_IncRef", ctypes.pythonapi))
 
@@ -40,7 +43,7 @@ def allocate_aligned(size: int) -> int:
 
 
 def copy_string(text: bytes) -> int:
-    return _checked(_strdup(text))
+    return _checked(strdup(text))
 
 
 def copy_strings(texts: Sequence[bytes]) -> int:

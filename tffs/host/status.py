@@ -2,12 +2,13 @@
 
 import ctypes
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 from tffs.errors import Code
 
 _stand_ins: "weakref.WeakValueDictionary[int, Status]" = weakref.WeakValueDictionary()
-_tf_set_status: Any = None
+_setters: list[Any] = []
 
 
 class Status:
@@ -22,8 +23,7 @@ class Status:
 
 def use_library(library: ctypes.PyDLL) -> None:
     """Take `TF_SetStatus` from TensorFlow's framework library."""
-    global _tf_set_status
-    _tf_set_status = ctypes.PYFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int, ctypes.c_char_p)(("TF_SetStatus", library))
+    _setters[:] = [ctypes.PYFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int, ctypes.c_char_p)(("TF_SetStatus", library))]
 
 
 def set_status(address: int, code: Code, message: str) -> None:
@@ -31,4 +31,17 @@ def set_status(address: int, code: Code, message: str) -> None:
     if stand_in := _stand_ins.get(address):
         stand_in.code, stand_in.message = code, message
     else:
-        _tf_set_status(address, code, message.replace("\0", "\\0").encode(errors="backslashreplace"))
+        _setters[0](address, code, message.replace("\0", "\\0").encode(errors="backslashreplace"))
+
+
+def refusal(code: Code, message: str) -> Callable[[int], None]:
+    """A function that sets this status, and still works when Python has cleared its modules."""
+    stand_ins, setter, number, text = _stand_ins, _setters, int(code), message.encode()
+
+    def refuse(address: int) -> None:
+        if stand_in := stand_ins.get(address):
+            stand_in.code, stand_in.message = code, message
+        else:
+            setter[0](address, number, text)
+
+    return refuse

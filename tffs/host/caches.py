@@ -1,0 +1,23 @@
+"""Ending the iterators that are filling a file cache, before the others are pinned.
+
+The destructor of such an iterator removes the cache's lock file. If that stays, the next run refuses to start.
+"""
+
+from typing import Any
+
+from tffs.host import errands
+
+_SECONDS = 2.0
+
+
+def release(iterators: list[Any]) -> None:
+    for iterator in iterators:
+        if _caches_to_a_file(vars(iterator).get("_dataset")):
+            # On another thread, because the destructor waits for reads that may have stalled.
+            errands.Errand("release", "an iterator", vars(iterator).clear).run_for(_SECONDS)
+
+
+def _caches_to_a_file(dataset: Any) -> bool:
+    if type(dataset).__name__ == "CacheDataset" and getattr(dataset._filename, "numpy", bytes)():
+        return True
+    return any(map(_caches_to_a_file, getattr(dataset, "_inputs", list)()))

@@ -1,0 +1,48 @@
+"""Letting Ctrl-C through when a backend stalls, and keeping a failed close from hiding it."""
+
+import dis
+import signal
+import sys
+import threading
+import time
+
+from tffs.core import tasks
+from tffs.host import guard, private, signals
+from tffs.host.handles import Open
+
+GRACE_SECONDS = 0.5
+"""How long a call may go on after Ctrl-C. A healthy one ends by itself, and leaves nothing half done."""
+
+
+def _on_main_thread() -> bool:
+    return threading.get_ident() == threading.main_thread().ident
+
+
+def is_overdue() -> bool:
+    """Whether this thread should give up its wait, so that Ctrl-C can arrive."""
+    arrival = signals.waiting.get(signal.SIGINT)
+    if not arrival or not _on_main_thread():
+        return False
+    # A program's own handler may only set a flag and expect the call to succeed, so that takes a second Ctrl-C.
+    insists = arrival.handler is signal.default_int_handler or arrival.count > 1
+    return insists and time.monotonic() - arrival.at > GRACE_SECONDS
+
+
+def in_flight(file: Open) -> BaseException | None:
+    """The exception of a signal handler that this thread is handling, if it came while `file` was open."""
+    error = sys.exc_info()[1]
+    raised_at = signals.raised_at(error)
+    return error if raised_at and raised_at >= file.opened_at and _on_main_thread() else None
+
+
+def is_leaving_with_block() -> bool:
+    """Whether this callback comes from the `__exit__` of TensorFlow's own file object, for an exception."""
+    frame = guard.caller()
+    while frame and frame.f_globals.get("__name__") == "tensorflow.python.lib.io.file_io":
+        frame = frame.f_back
+    return frame is not None and dis.opname[frame.f_code.co_code[frame.f_lasti]] == "WITH_EXCEPT_START"
+
+
+def install() -> None:
+    tasks.interrupted = is_overdue
+    private.expect("WITH_EXCEPT_START" in dis.opmap, "Python leaves a with block in a new way")

@@ -1,0 +1,20 @@
+"""Reaching for private details of CPython and TensorFlow, and noticing when they have changed."""
+
+import sys
+from typing import Any
+
+
+def has_tensorflow() -> bool:
+    """A C program has TensorFlow's libraries without its Python package."""
+    return "tensorflow.python.eager.context" in sys.modules
+
+
+def of_tensorflow(module: str, name: str) -> Any:
+    found = getattr(sys.modules.get(f"tensorflow.python.{module}"), name, None)
+    expect(found is not None, f"TensorFlow has no {module}.{name}")
+    return found
+
+
+def expect(condition: object, otherwise: str) -> None:
+    if not condition:
+        raise LookupError(otherwise)
