@@ -3,7 +3,7 @@
 import os
 import warnings
 
-from tffs import discovery, registry
+from tffs import config, discovery, registry
 from tffs.errors import RegistrationError
 
 
@@ -16,6 +16,7 @@ def available() -> dict[str, registry.Binding]:
             found[name] = registry.prepare(name, None, {}, origin=origin)
         except ValueError as error:
             warnings.warn(f"tffs skips a plugin of {origin}: {error}", stacklevel=2)
+    found |= config.configured()
     if (listed := os.environ.get("TFFS_SCHEMES")) is None or not listed.strip():
         return found
     wanted = [name.removesuffix("://") for name in listed.replace(",", " ").split()]

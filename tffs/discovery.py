@@ -8,6 +8,7 @@ from collections.abc import Callable
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
+from tffs import manifest
 from tffs.base import Filesystem, ObjectStore
 from tffs.core.lazy import Factory
 from tffs.errors import Code, RegistrationError, StatusError, cause_of
@@ -29,6 +30,10 @@ def is_built_in(point: EntryPoint) -> bool:
 
 def load(point: EntryPoint) -> Any:
     """Import an installed plugin. If that fails, the error says what to install."""
+    try:
+        manifest.check_installed(point.dist)
+    except RegistrationError as error:
+        raise StatusError(Code.FAILED_PRECONDITION, str(error)) from error
     try:
         return point.load()
     except Exception as error:

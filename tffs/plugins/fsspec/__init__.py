@@ -1,0 +1,72 @@
+"""Any fsspec filesystem as a plugin: choosing the adapter that knows its traps."""
+
+import difflib
+import importlib
+import inspect
+import os
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import fsspec
+
+import tffs
+from tffs.plugins.fsspec.recipe import Recipe
+
+Plugin = tffs.Filesystem | tffs.ObjectStore
+
+# By name, so that no backend's dependencies are imported for another.
+_ADAPTERS = {
+    "fsspec.implementations.cached.CachingFileSystem": "tffs.plugins.fsspec.cache:build",
+    "fsspec.implementations.ftp.FTPFileSystem": "tffs.plugins.fsspec.ftp:Ftp",
+    "fsspec.implementations.sftp.SFTPFileSystem": "tffs.plugins.fsspec.sftp:Sftp",
+    "fsspec.implementations.tar.TarFileSystem": "tffs.plugins.fsspec.archive:Tar",
+    "fsspec.implementations.zip.ZipFileSystem": "tffs.plugins.fsspec.archive:Zip",
+    "fsspec.implementations.local.LocalFileSystem": "tffs.plugins.fsspec.built_in:local",
+    "fsspec.implementations.webhdfs.WebHDFS": "tffs.plugins.fsspec.built_in:webhdfs",
+    "adlfs.spec.AzureBlobFileSystem": "tffs.plugins.fsspec.built_in:azure",
+    "s3fs.core.S3FileSystem": "tffs.plugins.fsspec.built_in:s3",
+    "fsspec.spec.AbstractFileSystem": "tffs.plugins.fsspec.generic:build",
+}
+_HTTP = "fsspec.implementations.http.HTTPFileSystem"
+
+
+def for_protocol(name: str, options: dict[str, Any]) -> Callable[[], Plugin]:
+    kind = _class_of(name)
+    try:
+        inspect.signature(kind.__init__).bind(None, **options)
+    except TypeError as error:
+        raise TypeError(f"fsspec's {name!r} filesystem: {error}") from None
+    if isinstance(archive := options.get("fo"), str | os.PathLike) and not options.get("target_protocol"):
+        # It is opened later, perhaps from another working directory.
+        archive = os.fspath(archive)
+        options = options | {"fo": archive if "://" in archive else os.path.abspath(os.path.expanduser(archive))}
+    return factory_of(Recipe(kind, (), options))
+
+
+def for_instance(fs: Any) -> Callable[[], Plugin]:
+    return factory_of(Recipe.of(fs))
+
+
+def factory_of(recipe: Recipe) -> Callable[[], Plugin]:
+    names = [f"{base.__module__}.{base.__qualname__}" for base in recipe.kind.__mro__]
+    if _HTTP in names:
+        raise TypeError('an HTTPFileSystem does not say whether to use TLS; pass "http" or "https", and headers=')
+    module, _, name = next(_ADAPTERS[name] for name in names if name in _ADAPTERS).partition(":")
+    adapter = getattr(importlib.import_module(module), name)
+    if check := getattr(adapter, "check", None):
+        check(recipe)
+    return partial(adapter, recipe)
+
+
+def _class_of(name: str) -> Any:
+    try:
+        return fsspec.get_filesystem_class(name)
+    except ImportError as error:
+        raise tffs.RegistrationError(f"fsspec knows {name!r}, but a package is missing: {error}") from error
+    except ValueError:
+        close = difflib.get_close_matches(name, fsspec.available_protocols(), 1)
+        hint = f"did you mean {close[0]!r}?" if close else "`tffs schemes` lists the plugins"
+        raise tffs.RegistrationError(
+            f"{name!r} is neither an installed plugin nor an fsspec protocol; {hint}"
+        ) from None

@@ -1,0 +1,31 @@
+"""fsspec filesystems for which tffs has a plugin of its own, which then gets their settings."""
+
+import tffs
+from tffs.plugins.fsspec.recipe import Recipe
+
+_FSSPEC_OWN = ("use_listings_cache", "listings_expiry_time", "max_paths", "skip_instance_cache", "asynchronous", "loop")
+
+
+def local(recipe: Recipe) -> tffs.Filesystem:
+    from tffs.plugins.local import Local
+
+    return Local()
+
+
+def s3(recipe: Recipe) -> tffs.ObjectStore:
+    from tffs.plugins.s3 import S3
+
+    return S3(**{name: value for name, value in recipe.keywords.items() if name not in _FSSPEC_OWN})
+
+
+def webhdfs(recipe: Recipe) -> tffs.Filesystem:
+    from tffs.plugins.webhdfs import WebHdfs
+
+    keywords = recipe.keywords
+    return WebHdfs(port=keywords.pop("port", 50070), **keywords)  # fsspec's default is that of Hadoop 2.
+
+
+def azure(recipe: Recipe) -> tffs.ObjectStore:
+    from tffs.plugins.azure_blobs import Blobs
+
+    return Blobs(recipe.new())

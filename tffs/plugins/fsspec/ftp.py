@@ -1,0 +1,247 @@
+"""FTP on several connections. fsspec logs in; its file methods call any failure "not found", so ftplib is used."""
+
+import contextlib
+import ftplib
+import re
+import ssl
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import Any
+
+from fsspec.implementations.ftp import _mlsd2
+
+import tffs
+from tffs import Code
+from tffs.plugins import network_errors
+from tffs.plugins.fsspec.details import stat_of
+from tffs.plugins.fsspec.pool import Pool
+from tffs.plugins.fsspec.recipe import Recipe
+from tffs.plugins.servers import Appender, ServerPaths, refuse_to_empty, replace_in_steps
+from tffs.plugins.stream import Stream
+
+_CONNECTIONS = 4
+_STEP = 256 << 10
+_UNKNOWN_COMMAND = ("500", "502", "504")
+# FTP has one code, 550, for all of these.
+_ABSENT = re.compile(r"no such|not found|not exist|n't exist|not a directory|cannot find", re.IGNORECASE)
+_DENIED = re.compile(r"denied|privilege|permission|not permitted", re.IGNORECASE)
+
+Facts = dict[str, str]
+
+
+class Ftp(tffs.Filesystem):
+    def __init__(self, recipe: Recipe) -> None:
+        self._recipe = recipe
+        self._pool = Pool(self._connect, self.translate_error, size=_CONNECTIONS, disconnect=lambda fs: fs.ftp.close())
+        self._paths = ServerPaths([recipe.keywords["host"]], self._stat)
+        self._has_ranges: bool | None = None
+
+    def _connect(self) -> Any:
+        return self._recipe.new(timeout=tffs.io_timeout())
+
+    @contextlib.contextmanager
+    def _client(self) -> Iterator[ftplib.FTP]:
+        with self._pool.borrow() as fs:
+            fs.ftp.timeout = tffs.io_timeout()
+            fs.ftp.sock.settimeout(fs.ftp.timeout)
+            yield fs.ftp
+
+    def _absolute(self, path: str) -> str:
+        if re.search(r"[\r\n\0]", path):
+            raise tffs.StatusError(Code.INVALID_ARGUMENT, "a name in FTP cannot hold a line break")
+        return self._paths.absolute(path)
+
+    def stat(self, path: str) -> tffs.Stat:
+        return self._stat(self._absolute(path))
+
+    def _stat(self, absolute: str) -> tffs.Stat:
+        if absolute == "/":
+            with self._client():
+                return tffs.Stat(is_dir=True)
+        try:
+            with self._client() as client:
+                line = client.sendcmd(f"MLST {absolute}").split("\n")[1]
+            facts = dict(fact.partition("=")[::2] for fact in line.lstrip().partition(" ")[0].lower().split(";"))
+        except ftplib.error_perm as error:
+            if not isinstance(self.translate_error(error), NotImplementedError | ftplib.error_perm):
+                raise
+            facts = self._listed(absolute)
+        return _stat(facts)
+
+    def _listed(self, absolute: str) -> Facts:
+        """Where the server has no MLST, or does not say why it failed, the parent's listing decides."""
+        parent, _, name = absolute.rpartition("/")
+        try:
+            entries = self._list(parent or "/")
+        except ftplib.error_perm:
+            if self._stat(parent or "/").is_dir:
+                raise
+            entries = {}
+        if name not in entries:
+            raise FileNotFoundError("no such file or directory")
+        return entries[name]
+
+    def _list(self, absolute: str) -> dict[str, Facts]:
+        entries: Iterable[tuple[str, Facts]]
+        with self._client() as client:
+            try:
+                entries = list(client.mlsd(absolute))
+            except ftplib.error_perm as error:
+                if not str(error).startswith(_UNKNOWN_COMMAND):
+                    raise
+                client.cwd(absolute)  # LIST may take its argument for a pattern.
+                entries = _mlsd2(client, "-a")
+        return {name: facts for name, facts in entries if facts.get("type", "").lower() not in ("cdir", "pdir")}
+
+    def listdir(self, path: str) -> Iterator[str | tuple[str, tffs.Stat]]:
+        for name, facts in self._list(self._absolute(path)).items():
+            yield name if _is_link(facts) else (name, _stat(facts))
+
+    def open_reader(self, path: str) -> tffs.Reader:
+        if self._has_ranges is None:
+            with self._client() as client:
+                client.voidcmd("TYPE I")
+                try:
+                    self._has_ranges = client.sendcmd("REST 0").startswith("3")
+                except ftplib.error_perm:
+                    self._has_ranges = False
+        if self._has_ranges:
+            raise NotImplementedError
+        absolute = self._absolute(path)
+        return Stream(lambda: _Download(self._connect(), absolute), partial(self._stat, absolute))
+
+    def read(self, path: str, offset: int, size: int) -> bytes:
+        absolute, data = self._absolute(path), bytearray()
+        try:
+            with self._client() as client:
+                client.voidcmd("TYPE I")
+                with client.transfercmd(f"RETR {absolute}", offset or None) as connection:
+                    while len(data) < size and (more := connection.recv(min(_STEP, size - len(data)))):
+                        data += more
+                        connection.settimeout(tffs.io_timeout())
+                    if len(data) < size:
+                        _finish(connection)
+                # Hanging up early makes the server report a failure, which matters only if bytes are missing.
+                with contextlib.suppress(*((ftplib.error_temp, ftplib.error_perm) if len(data) == size else ())):
+                    client.voidresp()
+        except ftplib.error_perm:
+            if offset < self._stat(absolute).size:
+                raise
+        return bytes(data)
+
+    def open_writer(self, path: str, append: bool) -> tffs.Writer:
+        absolute = self._absolute(path)
+        self._send(f"{'APPE' if append else 'STOR'} {absolute}", memoryview(b""))
+        return Appender(lambda: self._stat(absolute).size, partial(self._send, f"APPE {absolute}"))
+
+    def _send(self, command: str, data: memoryview) -> None:
+        with self._client() as client:
+            client.voidcmd("TYPE I")
+            with client.transfercmd(command) as connection:
+                for start in range(0, len(data), _STEP):
+                    connection.settimeout(tffs.io_timeout())
+                    connection.sendall(data[start : start + _STEP])
+                _finish(connection)
+            client.voidresp()
+
+    def delete(self, path: str) -> None:
+        self._call("delete", path)
+
+    def mkdir(self, path: str) -> None:
+        self._call("mkd", path)
+
+    def rmdir(self, path: str) -> None:
+        self._call("rmd", path)
+
+    def is_link(self, path: str) -> bool:
+        """MLST follows links, and only the old kind of listing is sure to show them."""
+        absolute = self._absolute(path)
+        if not self._stat(absolute).is_dir:
+            return False
+        parent, _, name = absolute.rpartition("/")
+        with self._client() as client:
+            client.cwd(parent or "/")
+            return any(_is_link(facts) for entry, facts in _mlsd2(client, "-a") if entry == name)
+
+    def delete_tree(self, path: str) -> None:
+        refuse_to_empty(self._absolute(path))
+        raise NotImplementedError
+
+    def rename(self, source: str, target: str) -> None:
+        if self._absolute(source) == self._absolute(target):
+            return
+        try:
+            self._call("rename", source, target)
+        except ftplib.error_perm as error:
+            if "exist" not in str(error) or _ABSENT.search(str(error)):
+                raise
+            replace_in_steps(source, target, partial(self._call, "rename"), self.delete)
+
+    def _call(self, method: str, *paths: str) -> None:
+        absolute = [self._absolute(path) for path in paths]
+        with self._client() as client:
+            getattr(client, method)(*absolute)
+
+    def translate_error(self, error: Exception) -> Exception:
+        if not isinstance(error, ftplib.Error):
+            return network_errors.translate(error)
+        text = f"the FTP server said: {error}"
+        if str(error).startswith(("452", "552")):
+            return tffs.StatusError(Code.RESOURCE_EXHAUSTED, text)
+        if not isinstance(error, ftplib.error_perm):  # A passing failure, or replies that are out of step.
+            return ConnectionResetError(text)
+        if str(error).startswith("530"):
+            return tffs.StatusError(Code.UNAUTHENTICATED, text)
+        if str(error).startswith(_UNKNOWN_COMMAND):
+            return NotImplementedError(text)
+        words = re.sub(r"/\S*", "", str(error))  # The reply may quote the path.
+        return (
+            PermissionError(text)
+            if _DENIED.search(words)
+            else FileNotFoundError(text)
+            if _ABSENT.search(words)
+            else error
+        )
+
+
+class _Download:
+    """A file on a server without REST. It keeps a connection busy, so it has its own."""
+
+    def __init__(self, fs: Any, absolute: str) -> None:
+        self._fs, self._ended = fs, False
+        fs.ftp.voidcmd("TYPE I")
+        self._connection = fs.ftp.transfercmd(f"RETR {absolute}")
+
+    def read(self, size: int) -> bytes:
+        if self._ended:
+            return b""
+        self._connection.settimeout(tffs.io_timeout())
+        if not (data := bytes(self._connection.recv(size))):
+            _finish(self._connection)
+            self._fs.ftp.voidresp()
+            self._ended = True
+        return data
+
+    def seekable(self) -> bool:
+        return False
+
+    def seek(self, offset: int) -> None:
+        raise NotImplementedError("the server has no REST")
+
+    def close(self) -> None:
+        self._connection.close()
+        self._fs.ftp.close()
+
+
+def _finish(connection: Any) -> None:
+    if isinstance(connection, ssl.SSLSocket):
+        connection.unwrap()
+
+
+def _is_link(facts: Facts) -> bool:
+    return "link" in facts.get("type", "").lower() or facts.get("unix.mode", "").startswith("l")
+
+
+def _stat(facts: Facts) -> tffs.Stat:
+    is_dir = facts.get("type", "").lower() in ("dir", "cdir", "pdir")
+    return stat_of(facts | {"type": "directory" if is_dir else "file"})

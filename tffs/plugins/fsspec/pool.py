@@ -1,0 +1,96 @@
+"""Lending instances of a filesystem to one thread at a time, and replacing those whose connection broke."""
+
+import collections
+import contextlib
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import tffs
+from tffs.plugins.stream import Cursor, holding
+
+
+class Pool:
+    def __init__(
+        self,
+        connect: Callable[[], Any],
+        translate: Callable[[Exception], Exception],
+        *,
+        size: int = 1,
+        first: Any = None,
+        disconnect: Callable[[Any], object] = id,
+    ) -> None:
+        self._connect, self._translate, self._disconnect = connect, translate, disconnect
+        self._idle = collections.deque([] if first is None else [first])
+        self._places = threading.Semaphore(size)
+        # Servers turn away a crowd that has not yet logged in.
+        self._connecting = threading.Lock()
+
+    @contextlib.contextmanager
+    def borrow(self) -> Iterator[Any]:
+        with holding(self._places):
+            fs = self._take()
+            try:
+                yield fs
+            except Exception as error:
+                if _is_transient(self._translate(error)):
+                    self._discard(fs)
+                    fs = None
+                raise
+            finally:
+                if fs is not None:
+                    self._idle.append(fs)
+
+    def open(self, open_file: Callable[[Any], Any], cheap_seek: bool = True) -> Cursor:
+        """A file that uses its filesystem's connection, so only in a pool of one."""
+        with self.borrow() as fs:
+            return _SharedCursor(self, fs, open_file(fs), cheap_seek)
+
+    def _take(self) -> Any:
+        with contextlib.suppress(IndexError):
+            return self._idle.pop()
+        with holding(self._connecting):
+            with contextlib.suppress(IndexError):
+                return self._idle.pop()
+            return self._connect()
+
+    def _discard(self, broken: Any) -> None:
+        """What broke one connection has most likely broken the idle ones, and each would cost a retry."""
+        with contextlib.suppress(IndexError):
+            while True:
+                with contextlib.suppress(Exception):
+                    self._disconnect(broken)
+                broken = self._idle.pop()
+
+
+class _SharedCursor:
+    def __init__(self, pool: Pool, fs: Any, file: Any, cheap_seek: bool) -> None:
+        self._pool, self._fs, self._file = pool, fs, file
+        self._seekable = cheap_seek and bool(getattr(file, "seekable", bool)())
+        self._position = 0
+
+    def seekable(self) -> bool:
+        return self._seekable
+
+    def seek(self, offset: int) -> None:
+        self._position = offset
+
+    def read(self, size: int) -> bytes:
+        with self._pool.borrow() as fs:
+            if fs is self._fs:
+                if self._seekable:
+                    self._file.seek(self._position)  # A backend may hand the same object to every open.
+                data: bytes = self._file.read(size)
+                self._position += len(data)
+                return data
+        raise ConnectionResetError("the connection that held the file open was lost")
+
+    def close(self) -> None:
+        with self._pool.borrow():
+            self._file.close()
+
+
+def _is_transient(error: Exception) -> bool:
+    if isinstance(error, tffs.StatusError):
+        return error.code in (tffs.Code.UNAVAILABLE, tffs.Code.DEADLINE_EXCEEDED)
+    return isinstance(error, ConnectionError | TimeoutError)

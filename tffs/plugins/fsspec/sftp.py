@@ -1,0 +1,210 @@
+"""SFTP on several connections, each with many requests in flight. fsspec logs in, and paramiko speaks."""
+
+import contextlib
+import inspect
+import socket
+import stat as modes
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import paramiko
+from paramiko.sftp import CMD_DATA, CMD_READ, CMD_STATUS, CMD_WRITE, int64
+
+import tffs
+from tffs.plugins import network_errors
+from tffs.plugins.fsspec.pool import Pool
+from tffs.plugins.fsspec.recipe import Recipe
+from tffs.plugins.servers import ServerPaths, refuse_to_empty, replace_in_steps
+
+_CONNECTIONS = 4
+_PACKET = 32 << 10  # Every server takes this much.
+_LARGEST_READ = 4 << 20
+
+
+class Sftp(tffs.Filesystem):
+    def __init__(self, recipe: Recipe) -> None:
+        self._recipe = recipe
+        self._pool = Pool(self._connect, self.translate_error, size=_CONNECTIONS, disconnect=_disconnect)
+        self._paths = ServerPaths([recipe.keywords["host"]], self._stat)
+
+    @staticmethod
+    def check(recipe: Recipe) -> None:
+        known = {*inspect.signature(paramiko.SSHClient.connect).parameters, "host", "temppath", "host_key_policy"}
+        if unknown := sorted(recipe.options.keys() - known - {"skip_instance_cache"}):
+            keywords = ", ".join(sorted(known - {"self", "hostname"}))
+            raise TypeError(f"sftp has no option {unknown[0]!r}; its keywords are: {keywords}")
+
+    def _connect(self) -> Any:
+        seconds = tffs.io_timeout()
+        fs = self._recipe.new(timeout=seconds, banner_timeout=seconds, auth_timeout=seconds, channel_timeout=seconds)
+        transport = fs.client.get_transport()
+        with contextlib.suppress(AttributeError, OSError):  # A proxy command is no socket.
+            transport.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        transport.stop_thread = bool  # paramiko calls it at exit, before tffs has published the files left open.
+        return fs
+
+    @contextlib.contextmanager
+    def _client(self) -> Iterator[Any]:
+        with self._pool.borrow() as fs:
+            channel = fs.ftp.get_channel()
+            channel.settimeout(tffs.io_timeout())
+            try:
+                yield fs.ftp
+            except OSError as error:
+                if channel.closed or not channel.get_transport().is_active():
+                    raise ConnectionResetError("the connection to the SFTP server was lost") from error
+                raise
+
+    def stat(self, path: str) -> tffs.Stat:
+        return self._stat(self._paths.absolute(path))
+
+    def _stat(self, absolute: str) -> tffs.Stat:
+        with self._client() as client:
+            return _stat(client.stat(absolute))
+
+    def is_link(self, path: str) -> bool:
+        path = self._paths.absolute(path)
+        with self._client() as client:
+            return modes.S_ISLNK(client.lstat(path).st_mode or 0)
+
+    def listdir(self, path: str) -> list[str | tuple[str, tffs.Stat]]:
+        path = self._paths.absolute(path)
+        with self._client() as client:
+            entries = client.listdir_attr(path)
+        return [
+            entry.filename if modes.S_ISLNK(entry.st_mode or 0) else (entry.filename, _stat(entry)) for entry in entries
+        ]
+
+    def read_into(self, path: str, offset: int, buffer: memoryview) -> tuple[int, tffs.Stat]:
+        path = self._paths.absolute(path)
+        with self._client() as client, _opened(client, path, "rb") as file:
+            stat, count = _stat(file.stat()), 0
+            size = 0 if stat.is_dir else min(len(buffer), stat.size - offset, _LARGEST_READ)
+            spans = [(start, min(_PACKET, size - start)) for start in range(0, size, _PACKET)]
+            requests = [(file.handle, int64(offset + start), length) for start, length in spans]
+            for (_, length), data in zip(spans, _exchange(client, CMD_READ, requests), strict=True):
+                buffer[count : count + len(data)] = data
+                count += len(data)
+                if len(data) < length:
+                    break
+            return count, _stat(file.stat()) if spans else stat  # A change during the read must show.
+
+    def open_writer(self, path: str, append: bool) -> tffs.Writer:
+        path = self._paths.absolute(path)
+        with self._client() as client, _opened(client, path, "ab" if append else "wb"):
+            return _Writer(self, path)
+
+    def delete(self, path: str) -> None:
+        self._call("remove", path)
+
+    def mkdir(self, path: str) -> None:
+        self._call("mkdir", path)
+
+    def rmdir(self, path: str) -> None:
+        self._call("rmdir", path)
+
+    def delete_tree(self, path: str) -> None:
+        refuse_to_empty(self._paths.absolute(path))
+        raise NotImplementedError
+
+    def rename(self, source: str, target: str) -> None:
+        try:
+            self._call("posix_rename", source, target)
+        except OSError as error:
+            if "support" not in str(error).lower():
+                raise
+            try:
+                self.stat(target)
+            except FileNotFoundError:
+                self._call("rename", source, target)
+            else:
+                if self._paths.absolute(source) != self._paths.absolute(target):
+                    replace_in_steps(source, target, lambda *paths: self._call("rename", *paths), self.delete)
+
+    def _call(self, method: str, *paths: str) -> None:
+        absolute = [self._paths.absolute(path) for path in paths]
+        with self._client() as client:
+            getattr(client, method)(*absolute)
+
+    def translate_error(self, error: Exception) -> Exception:
+        if isinstance(error, paramiko.AuthenticationException) and "timeout" not in str(error):
+            return tffs.StatusError(tffs.Code.UNAUTHENTICATED, f"the SFTP server refused the login: {error}")
+        if isinstance(error, paramiko.SSHException | paramiko.SFTPError):
+            if "No authentication methods" in str(error):
+                return tffs.StatusError(tffs.Code.UNAUTHENTICATED, "give a password or key_filename, or run an agent")
+            if isinstance(error, paramiko.BadHostKeyException) or "key" in str(error) or "known_hosts" in str(error):
+                return tffs.StatusError(tffs.Code.FAILED_PRECONDITION, str(error))
+            return ConnectionResetError(str(error))
+        return network_errors.translate(error)
+
+
+class _Writer:
+    """It opens the file for each write, so it goes on over a new connection."""
+
+    def __init__(self, sftp: Sftp, absolute: str) -> None:
+        self._sftp, self._path = sftp, absolute
+
+    def write_at(self, offset: int, data: memoryview) -> int:
+        with self._sftp._client() as client, _opened(client, self._path, "r+b") as file:
+            if file.stat().st_size < offset:  # Writing on would leave a hole of zeros.
+                raise tffs.StatusError(tffs.Code.ABORTED, "another writer cut the file short")
+            starts = range(0, len(data), _PACKET)
+            _exchange(
+                client, CMD_WRITE, [(file.handle, int64(offset + i), bytes(data[i : i + _PACKET])) for i in starts]
+            )
+        return len(data)
+
+    def flush(self, durable: bool) -> None:
+        """The server has acknowledged every byte."""
+
+    def close(self) -> None:
+        """Nothing is held open."""
+
+
+@contextlib.contextmanager
+def _opened(client: Any, path: str, mode: str) -> Iterator[Any]:
+    """paramiko's own `close` hides errors, and a server may report a full disk only then."""
+    file = client.open(path, mode, 0)
+    file._closed = True
+    try:
+        yield file
+    except TimeoutError:
+        raise  # The connection is dropped, and waiting for it again would use up the deadline.
+    except BaseException:
+        with contextlib.suppress(Exception):
+            client._request(paramiko.sftp.CMD_CLOSE, file.handle)
+        raise
+    client._request(paramiko.sftp.CMD_CLOSE, file.handle)
+
+
+class _Replies(dict[int, tuple[int, Any]]):
+    __hash__ = object.__hash__  # type: ignore[assignment]
+
+    def _async_response(self, kind: int, message: Any, number: int) -> None:
+        self[number] = kind, message
+
+
+def _exchange(client: Any, command: int, requests: Sequence[tuple[Any, ...]]) -> list[bytes]:
+    """Send all the requests, then check every reply. paramiko's own pipelining loses errors, and starts threads."""
+    replies = _Replies()
+    numbers = [client._async_request(replies, command, *request) for request in requests]
+    while len(replies) < len(numbers):
+        client.get_channel().settimeout(tffs.io_timeout())
+        client._read_response()
+    results = []
+    for kind, message in map(replies.__getitem__, numbers):
+        if kind == CMD_STATUS:
+            with contextlib.suppress(EOFError):
+                client._convert_status(message)
+        results.append(message.get_string() if kind == CMD_DATA else b"")
+    return results
+
+
+def _disconnect(fs: Any) -> None:
+    del fs.client.get_transport().stop_thread
+    fs.client.close()
+
+
+def _stat(found: Any) -> tffs.Stat:
+    is_dir = modes.S_ISDIR(found.st_mode or 0)
+    return tffs.Stat(size=0 if is_dir else found.st_size or 0, is_dir=is_dir, mtime=found.st_mtime or 0)

@@ -1,0 +1,62 @@
+"""The status code for an HTTP status, and for the failures of common network libraries."""
+
+import ssl
+
+import tffs
+from tffs import Code
+
+_BY_STATUS = {
+    400: Code.INVALID_ARGUMENT,
+    401: Code.UNAUTHENTICATED,
+    403: Code.PERMISSION_DENIED,
+    404: Code.NOT_FOUND,
+    405: Code.UNIMPLEMENTED,
+    407: Code.UNAUTHENTICATED,
+    408: Code.DEADLINE_EXCEEDED,
+    409: Code.FAILED_PRECONDITION,
+    410: Code.NOT_FOUND,
+    412: Code.ABORTED,
+    413: Code.RESOURCE_EXHAUSTED,
+    414: Code.INVALID_ARGUMENT,
+    429: Code.UNAVAILABLE,
+    501: Code.UNIMPLEMENTED,
+    507: Code.RESOURCE_EXHAUSTED,
+}
+
+# By name, since none of these libraries need be installed.
+_BROKEN_CONNECTION = {
+    *("EOFError", "IncompleteRead", "BadStatusLine", "SSLEOFError", "SSLZeroReturnError"),  # The standard library.
+    *("ConnectionError", "ChunkedEncodingError", "ProtocolError"),  # requests and urllib3.
+    *("ClientConnectionError", "ClientPayloadError"),  # aiohttp.
+    *("ServiceRequestError", "ServiceResponseError", "IncompleteReadError"),  # Azure.
+    *("HTTPClientError", "NoValidConnectionsError"),  # botocore and paramiko.
+}
+_TIMED_OUT = {"TimeoutError", "Timeout", "ReadTimeoutError"}
+
+
+def for_status(status: int, detail: str = "") -> tffs.StatusError:
+    code = _BY_STATUS.get(status, Code.UNAVAILABLE if status >= 500 else Code.UNKNOWN)
+    return tffs.StatusError(code, f"HTTP {status} {detail}".rstrip())
+
+
+def translate(error: Exception) -> Exception:
+    """An exception that tffs knows, if `error` is a failure of the network. Otherwise `error` itself."""
+    if _has_untrusted_certificate(error):  # Trying again would not help.
+        return tffs.StatusError(Code.FAILED_PRECONDITION, f"the server's certificate is not trusted: {error}")
+    if isinstance(error, ConnectionError | TimeoutError):
+        return error
+    kinds = {kind.__name__ for kind in type(error).__mro__}
+    if kinds & (_TIMED_OUT | _BROKEN_CONNECTION):
+        code = Code.DEADLINE_EXCEEDED if kinds & _TIMED_OUT else Code.UNAVAILABLE
+        return tffs.StatusError(code, f"{type(error).__name__}: {error}".removesuffix(": "))
+    for holder in (error, getattr(error, "response", None)):
+        for name in ("status", "status_code", "code"):
+            if isinstance(status := getattr(holder, name, None), int) and 400 <= status < 600:
+                return for_status(status, str(error))
+    return error
+
+
+def _has_untrusted_certificate(error: BaseException | None) -> bool:
+    while error and not isinstance(error, ssl.SSLCertVerificationError):
+        error = error.__cause__ or error.__context__
+    return error is not None
