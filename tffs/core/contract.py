@@ -48,6 +48,7 @@ class Contract:
     def __init__(self, scheme: str, find_factory: Callable[[], Factory], policy: Policy) -> None:
         self.scheme = scheme
         self.policy = policy
+        self.find_factory = find_factory
         self._lazy = LazyStore(scheme, find_factory, policy)
 
     @property

@@ -1,0 +1,116 @@
+"""Names are literal: each is tried as a file and as a directory, beside the name that it is most often taken for."""
+
+from tffs.errors import Code, StatusError
+from tffs.testing.catalog import case
+from tffs.testing.outcomes import UnsupportedError
+from tffs.testing.rules import CLEAN, ONLY_NAMED
+from tffs.testing.storage import Storage, describe
+
+# What is special about a name, the name, and its look-alike.
+NAMES = (
+    ("a_space", "a b", "a%20b"),
+    ("outer_spaces", " a ", "a"),
+    ("a_percent_escape", "a%41", "aA"),
+    ("an_escaped_slash", "a%2Fb", "a"),
+    ("a_lone_percent", "100%", "100"),
+    ("a_plus", "a+b", "a b"),
+    ("a_hash", "a#b", "a"),
+    ("a_question_mark", "a?b", "axb"),
+    ("a_query", "a?versionId=7", "a"),
+    ("a_star", "a*", "ab"),
+    ("brackets", "a[1]", "a1"),
+    ("braces", "{a,b}", "a"),
+    ("an_ampersand_and_angle_brackets", "a&amp;<b>", "a&<b>"),
+    ("quotes", 'it\'s "a"', "its a"),
+    ("an_equals_sign_and_a_semicolon", "day=1;x", "day=1"),
+    ("a_colon", "12:30", "12"),
+    ("a_backslash", "a\\b", "ab"),
+    ("a_tilde_and_a_dollar", "~$HOME", "~"),
+    ("an_underscore", "a_c", "abc"),
+    ("a_leading_dot", ".hidden", "hidden"),
+    ("a_leading_dash", "-rf", "rf"),
+    ("two_dots_inside", "a..b", "a.b"),
+    ("a_capital", "Name", "name"),
+    ("accents", "caf\u00e9", "cafe"),
+    ("a_combining_accent", "cafe\u0301", "caf\u00e9"),
+    ("chinese_and_emoji", "\u6570\u636e\U0001f600", "\u6570\u636e"),
+    ("200_characters", "n" * 200, "n" * 199),
+)
+
+
+def _name(trait: str, name: str, look_alike: str) -> None:
+    @case(ONLY_NAMED, name=f"name_with_{trait}_is_literal")
+    def check(fs: Storage) -> None:
+        try:
+            fs.write(look_alike, b"look-alike")
+            fs.write(name, b"named")
+        except StatusError as error:
+            if error.code is not Code.INVALID_ARGUMENT:
+                raise
+            raise UnsupportedError(f"the store refuses the name: {describe(error)}") from None
+        fs.expect_tree({name: b"named", look_alike: b"look-alike"})
+        fs.copy(name, "copy")
+        fs.remove(name)
+        fs.mkdir(name)
+        fs.rename("copy", f"{name}/{name}")
+        fs.expect_listing(name, [name])
+        fs.expect_content(f"{name}/{name}", b"named")
+        fs.rmtree(name)
+        fs.expect_tree({look_alike: b"look-alike"})
+
+
+for _row in NAMES:
+    _name(*_row)
+
+
+@case(ONLY_NAMED)
+def name_that_is_a_prefix_of_a_file_does_not_exist(fs: Storage) -> None:
+    fs.given({"model.index": b"x", "models/a": b"x"})
+    for operation in (fs.exists, fs.stat, fs.isdir, fs.open, fs.listdir):
+        fs.expect_status(Code.NOT_FOUND, operation, "model")
+
+
+@case(ONLY_NAMED)
+def name_that_is_a_prefix_of_its_siblings_lists_only_its_own(fs: Storage) -> None:
+    # These sort on both sides of the slash.
+    tree = {"run/a": b"1", "run-2/b": b"2", "run.txt": b"3", "run0/c": b"4"}
+    fs.given(tree)
+    fs.expect_tree(tree)
+
+
+@case(ONLY_NAMED)
+def empty_file_beside_a_longer_name_is_no_directory(fs: Storage) -> None:
+    fs.given({"a": b"", "ab/c": b"x"})
+    fs.expect(fs.stat("a").is_dir, False, "is_directory")
+    fs.expect_status(Code.FAILED_PRECONDITION, fs.isdir, "a")
+
+
+@case(ONLY_NAMED)
+def name_may_repeat_down_a_path(fs: Storage) -> None:
+    tree = {"a/a/a": b"deep", "a/aa": b"shallow"}
+    fs.given(tree)
+    fs.expect_tree(tree)
+
+
+@case(CLEAN)
+def directory_may_be_written_with_a_final_slash(fs: Storage) -> None:
+    fs.mkdir("d/")
+    fs.makedirs("d/e/")
+    fs.isdir("d/")
+    fs.expect_listing("d/", ["e"])
+    fs.rmdir("d/e/")
+    fs.rmtree("d/")
+    fs.expect_tree({})
+
+
+def _spelling(name: str, path: str) -> None:
+    @case(CLEAN, name=name)
+    def check(fs: Storage) -> None:
+        fs.given({"d/e": None})
+        fs.write(path, b"data")
+        fs.expect_tree({"d/e": None, "d/f": b"data"})
+
+
+_spelling("write_through_a_double_slash_lands_on_the_clean_path", "d//f")
+_spelling("write_through_a_dot_lands_on_the_clean_path", "./d/./f")
+_spelling("write_through_two_dots_lands_on_the_clean_path", "d/e/../f")

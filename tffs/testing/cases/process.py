@@ -1,0 +1,59 @@
+"""The life of a process that has used the scheme."""
+
+import os
+import signal
+import time
+import warnings
+
+from tffs.errors import Code, StatusError
+from tffs.testing.catalog import case
+from tffs.testing.outcomes import MismatchError, UnseenError
+from tffs.testing.rules import PROCESS
+from tffs.testing.storage import Storage, Traits
+
+_CHILD_SECONDS = 30
+_WRONG_BYTES = 100
+
+
+@case(PROCESS)
+def forked_child_can_read(fs: Storage) -> None:
+    fs.given({"f": b"data"})
+    fs.expect_content("f", b"data")
+    fs.note("(fork, and read 'f' in the child)")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # Forking beside threads is the point.
+        child = os.fork()
+    if not child:
+        code = _WRONG_BYTES
+        try:
+            code = 0 if Storage(fs.driver, fs.root, Traits(), lambda step: None).read("f") == b"data" else code
+        except StatusError as error:
+            code = error.code
+        finally:
+            os._exit(code)
+    code = _wait(fs, child)
+    if code == Code.NOT_FOUND:
+        raise UnseenError("the child has a store of its own, without this process's files")
+    if code:
+        got = f"signal {-code}" if code < 0 else Code(code).name if code <= max(Code) else "other bytes"
+        raise MismatchError("the child to read b'data'", got)
+
+
+def _wait(fs: Storage, child: int) -> int:
+    began = noted = time.monotonic()
+    while not (ended := os.waitpid(child, os.WNOHANG))[0]:
+        if time.monotonic() > began + _CHILD_SECONDS:
+            os.kill(child, signal.SIGKILL)
+            os.waitpid(child, 0)
+            raise MismatchError("the child to read b'data'", f"a hang: no answer in {_CHILD_SECONDS} s")
+        if time.monotonic() > noted + 0.5:
+            fs.note("(wait for the child)")
+            noted = time.monotonic()
+        time.sleep(0.01)
+    return os.waitstatus_to_exitcode(ended[1])
+
+
+@case(PROCESS, reads={"f": b"data"}, any_data=True, ends_process=True)
+def process_exits_cleanly_after_using_the_scheme(fs: Storage) -> None:
+    if fs.stat("").is_dir and not fs.listdir(""):
+        raise UnseenError("the directory is empty")

@@ -1,0 +1,68 @@
+"""Sizes at which a store changes its ways: more than one page of entries, and more than one part of an upload."""
+
+from tffs.testing.catalog import case
+from tffs.testing.rules import HEADER, LISTING, WRITE
+from tffs.testing.storage import MIB, Storage, noise
+
+
+def _expect_large(fs: Storage, path: str, content: bytes) -> None:
+    fs.expect(fs.read(path, 4 * MIB), content, f"the content of {path!r}")
+
+
+def _sized(name: str, extra: int) -> None:
+    @case(WRITE, name=name)
+    def check(fs: Storage) -> None:
+        content = noise(fs.traits.part_size + extra)
+        fs.write("f", content)
+        _expect_large(fs, "f", content)
+        fs.remove("f")
+
+
+_sized("file_one_byte_short_of_a_part_is_whole", -1)
+_sized("file_of_exactly_one_part_is_whole", 0)
+_sized("file_one_byte_over_a_part_is_whole", 1)
+
+
+@case(WRITE)
+def file_of_several_parts_keeps_their_order(fs: Storage) -> None:
+    content, step = noise(2 * fs.traits.part_size + 12_345), fs.traits.part_size // 3 + 1
+    fs.write("f", *(content[offset : offset + step] for offset in range(0, len(content), step)))
+    _expect_large(fs, "f", content)
+    fs.remove("f")
+
+
+@case(WRITE)
+def large_file_may_be_flushed_continued_and_appended_to(fs: Storage) -> None:
+    content = noise(fs.traits.part_size + 100)
+    writer = fs.create("f")
+    writer.append(content)
+    writer.flush()
+    fs.expect(fs.stat("f").size, len(content), "the length after the flush")
+    writer.finish([b"continued"])
+    fs.append("f", b"appended")
+    _expect_large(fs, "f", content + b"continuedappended")
+    fs.remove("f")
+
+
+@case(HEADER)
+def large_file_survives_copy_and_rename(fs: Storage) -> None:
+    content = noise(fs.traits.part_size + 100)
+    fs.write("f", content)
+    fs.copy("f", "g")
+    fs.rename("g", "h")
+    _expect_large(fs, "h", content)
+    fs.rmtree("")
+
+
+@case(LISTING)
+def more_than_1000_entries_are_all_listed_matched_and_removed(fs: Storage) -> None:
+    # One case, because making the files is what costs.
+    names = [f"{index:04}" for index in range(1003)]
+    fs.each(fs.write, names)
+    fs.given({"last/f": b"x"})
+    fs.steps[:] = [f"(given the files {names[0]} to {names[-1]}, and last/f)"]
+    fs.expect_listing("", [*names, "last"])
+    fs.expect_matches("1*", names[1000:])
+    fs.expect_matches("*2", names[2::10])
+    fs.rmtree("")
+    fs.expect_absent("")

@@ -1,0 +1,57 @@
+"""How a run reaches its scheme."""
+
+import json
+import math
+import os
+import sys
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+DRIVERS = ("abi", "tensorflow")
+TIMEOUT = 45.0
+
+Paths = Iterable[str | os.PathLike[str]]
+
+
+class UnusableError(Exception):
+    """No case can run: the use is wrong, or the storage cannot be reached."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    driver: str
+    imports: tuple[str, ...]
+    libraries: tuple[str, ...]
+    timeout: float
+    """How many seconds one step may take before it counts as a hang."""
+    plugin: tuple[str, str, str, dict[str, Any]] | None = None
+    """What to register: the name and the file of a module, a name in it, and the options."""
+
+    @classmethod
+    def checked(cls, driver: str | None, imports: Paths, libraries: Paths, timeout: float | None) -> "Settings":
+        files = tuple(map(os.path.abspath, _texts(libraries)))
+        driver = driver or ("tensorflow" if files else "abi")
+        if driver not in DRIVERS:
+            raise ValueError(f"the driver is abi or tensorflow, not {driver!r}")
+        if files and driver == "abi":
+            raise ValueError("only TensorFlow can load a library, so use the tensorflow driver")
+        if absent := [file for file in files if not os.path.isfile(file)]:
+            raise ValueError(f"there is no library at {absent[0]}")
+        if timeout is not None and not 0 < timeout < math.inf:
+            raise ValueError(f"the timeout must be a positive number of seconds, not {timeout!r}")
+        return cls(driver, _texts(imports), files, timeout or TIMEOUT)
+
+    def with_plugin(self, plugin: object, options: Mapping[str, object]) -> "Settings":
+        module, name = sys.modules.get(getattr(plugin, "__module__", "")), getattr(plugin, "__name__", "")
+        if not module or not name or getattr(module, name, None) is not plugin:
+            raise TypeError(f"plugin must be a class or function at the top of a module, not {plugin!r}")
+        try:
+            plain = json.loads(json.dumps(dict(options), default=os.fspath))
+        except TypeError:
+            raise TypeError("options go to another process, so they must be JSON values or paths") from None
+        return replace(self, plugin=(module.__name__, getattr(module, "__file__", ""), name, plain))
+
+
+def _texts(paths: Paths) -> tuple[str, ...]:
+    return tuple(map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths))

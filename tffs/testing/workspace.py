@@ -1,0 +1,149 @@
+"""The directory that a run works in: making it, running a case in it, and removing it."""
+
+import contextlib
+import dataclasses
+import traceback
+import uuid
+from collections.abc import Callable
+
+from tffs.base import ObjectStore
+from tffs.errors import Code, StatusError, redact
+from tffs.testing import provider
+from tffs.testing.catalog import Case
+from tffs.testing.drivers import Driver
+from tffs.testing.outcomes import FAILED, PASSED, UNSUPPORTED, MismatchError, VerdictError, explain
+from tffs.testing.settings import UnusableError
+from tffs.testing.storage import MIB, Storage, Traits, below, describe
+
+_REFUSALS = (Code.UNIMPLEMENTED, Code.PERMISSION_DENIED)
+_PLUGIN_FAULTS = (Code.UNKNOWN, Code.INTERNAL)
+_LARGEST_PART = 32 * MIB
+_DEEPEST = 32
+
+
+class Workspace:
+    def __init__(self, driver: Driver, uri: str, name: str, announce: Callable[[str], None]) -> None:
+        self._driver, self._uri, self._name, self._announce = driver, uri, name, announce
+        self._traits = Traits()
+        self._shared: dict[int, str] = {}
+
+    def _at(self, uri: str) -> Storage:
+        return Storage(self._driver, uri, self._traits, self._announce)
+
+    def absent_parents(self) -> list[str]:
+        """The URI and those above it that do not exist yet, nearest first. Making the directory will make them too."""
+        absent, uri = [], self._uri.rstrip("/")
+        while uri and not uri.endswith((":", ":/")) and _code(self._at(uri).exists, "") is Code.NOT_FOUND:
+            absent.append(uri)
+            uri = uri.rpartition("/")[0].rstrip("/")
+        return absent
+
+    def create(self) -> Traits:
+        top = self._at(self._uri)
+        try:
+            plugin = provider.plugin_of(self._uri)
+            self._traits = Traits(flat=isinstance(plugin, ObjectStore), raw_paths=bool(plugin and plugin.raw_paths))
+            if isinstance(plugin, ObjectStore):
+                self._traits = dataclasses.replace(self._traits, part_size=min(plugin.part_size, _LARGEST_PART))
+        except StatusError as error:
+            raise UnusableError(describe(error)) from None
+        try:
+            top.makedirs(self._name)
+        except StatusError as error:
+            if error.code in _REFUSALS:
+                self._check_readable(top, error)
+                self._traits = dataclasses.replace(self._traits, refusal=describe(error))
+            elif error.code not in _PLUGIN_FAULTS or not plugin:  # A plugin's own fault is for the cases to report.
+                raise UnusableError(f"cannot make a directory to work in: {describe(error)}") from None
+        except VerdictError as error:
+            raise UnusableError(f"cannot make a directory to work in: {error}") from None
+        if not plugin and not self._traits.refusal:
+            creates_parents = _code(top.write, f"{self._name}/{uuid.uuid4().hex[:8]}/file", b"x") is Code.OK
+            self._traits = dataclasses.replace(self._traits, flat=creates_parents)
+            top.release()
+        return self._traits
+
+    def _check_readable(self, top: Storage, refusal: StatusError) -> None:
+        try:
+            with contextlib.suppress(VerdictError):
+                top.exists("")
+        except StatusError as error:
+            if error.code not in _PLUGIN_FAULTS:
+                raise UnusableError(f"cannot write, {describe(refusal)}, nor read, {describe(error)}") from None
+
+    def run(self, case: Case) -> tuple[str, str]:
+        """The outcome and its message."""
+        if self._traits.refusal and not case.any_data:
+            return UNSUPPORTED, f"the scheme is read-only: {self._traits.refusal}"
+        storage = self._at(self._uri)
+        try:
+            try:
+                if not self._traits.refusal:
+                    self._enter(storage, case)
+                case.body(storage)
+            except StatusError as error:
+                if error.code is Code.UNIMPLEMENTED:
+                    return UNSUPPORTED, describe(error)
+                raise MismatchError(f"OK from {storage.steps[-1]}", describe(error)) from None
+        except MismatchError as error:
+            return FAILED, explain(error.steps or storage.steps, error.expected, error.got, case.rule)
+        except VerdictError as error:
+            return error.outcome, str(error)
+        except Exception:
+            return FAILED, explain(storage.steps, "no exception", redact(traceback.format_exc(-3).strip()), case.rule)
+        finally:
+            storage.release()
+        return PASSED, ""
+
+    def _enter(self, storage: Storage, case: Case) -> None:
+        """Move `storage` to a new directory, or to the one that holds what the case reads."""
+        if known := self._shared.get(id(case.reads)):
+            storage.root = known
+        else:
+            storage.root = below(self._uri, f"{self._name}/{uuid.uuid4().hex[:8]}")
+            # A plugin that gets one of these wrong should fail the cases about it, and not all of them.
+            if _code(storage.mkdir, "") is not Code.OK:
+                storage.makedirs("")
+            storage.steps.clear()
+            if case.reads is None:
+                return
+            storage.given(case.reads)
+            self._shared[id(case.reads)] = storage.root
+        storage.steps.clear()
+        storage.note(f"(given {', '.join(case.reads or ())})")
+
+    def remove(self, parents: list[str]) -> str | None:
+        """Remove the directory, and the `parents` that were made for it. Return a warning if it remains."""
+        if self._traits.refusal:
+            return None
+        top = self._at(self._uri)
+        _code(top.rmtree, self._name)
+        if _code(top.exists, self._name) is not Code.NOT_FOUND:
+            _remove_by_hand(top, self._name, _DEEPEST)
+            if _code(top.exists, self._name) is not Code.NOT_FOUND:
+                return f"could not remove {redact(top.uri(self._name))}"
+        for parent in map(self._at, parents):
+            # Somebody else may have begun to use it, and the plugin under test is not trusted to refuse then.
+            with contextlib.suppress(StatusError, VerdictError):
+                if not parent.listdir(""):
+                    parent.rmdir("")
+        return None
+
+
+def _remove_by_hand(storage: Storage, path: str, depth: int) -> None:
+    with contextlib.suppress(StatusError, VerdictError):
+        for name in storage.listdir(path) if depth else ():
+            name = name.rstrip("/").rpartition("/")[2]
+            if name not in ("", ".", "..") and _code(storage.remove, f"{path}/{name}") is not Code.OK:
+                _remove_by_hand(storage, f"{path}/{name}", depth - 1)
+    _code(storage.rmdir, path)
+
+
+def _code(operation: Callable[..., object], *arguments: object) -> Code:
+    try:
+        operation(*arguments)
+    except StatusError as error:
+        return error.code
+    except VerdictError:
+        return Code.UNKNOWN
+    return Code.OK
