@@ -11,11 +11,13 @@ from tffs.core import tasks
 from tffs.core.backend import Backend, Call
 from tffs.core.source import ChangedError, Source, checked_stat, stat_of
 from tffs.core.spool import Spool
-from tffs.errors import Code, StatusError
+from tffs.errors import TRANSIENT, Code, StatusError
 
 _DOUBLINGS = 10
 _COPY_PARTS = 4
 """A part that is copied inside the store is at least this many times `part_size`."""
+_JOINING_SPEEDUP = 64
+"""How much faster than a transfer the store must join the parts, which takes S3 minutes for a large object."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,8 @@ class Multipart:
         self.sealed = False
         self._backend, self._key = backend, key
         self._upload: Upload | None = None
-        self._count = 0
+        self._completed = False
+        self._count = self._size = 0
         self._waiting: collections.deque[_Part] = collections.deque()
         self._in_flight: collections.deque[tuple[_Part, Call[object]]] = collections.deque()
 
@@ -50,7 +53,8 @@ class Multipart:
         """Queue all of a spool, which holds at least one part."""
         offset = 0
         while left := spool.size - offset:
-            size = self.part_size if left >= 2 * self.part_size else left
+            # A rest that is too small to be a part joins the one before it.
+            size = self.part_size if left >= self.part_size + self._backend.plugin.part_size else left
             self._queue(size, partial(self._put, self._count, spool, offset, size))
             offset += size
 
@@ -65,38 +69,47 @@ class Multipart:
     def advance(self, most_in_flight: int = tasks.WIDTH) -> None:
         """Start what is queued, and wait until no more than `most_in_flight` parts are on their way."""
         upload = self._started()
+        begun_here = set()
         while self._waiting or len(self._in_flight) > most_in_flight or self._oldest_is_done():
             if self._waiting and len(self._in_flight) < tasks.WIDTH and not self._oldest_is_done():
                 part = self._waiting.popleft()
                 call = self._backend.start(partial(part.send, upload), size=part.size, changes=self._key)
                 self._in_flight.append((part, call))
+                begun_here.add(call)
                 continue
             part, call = self._in_flight.popleft()
             try:
                 call.result()
-            except BaseException:
+            except BaseException as error:
                 self._waiting.appendleft(part)
-                raise
+                # A part that was begun earlier may have failed in an outage that is over.
+                if call in begun_here or not (isinstance(error, StatusError) and error.code in TRANSIENT):
+                    raise
+            begun_here.discard(call)
 
     def seal(self, last: Spool) -> None:
         """Send everything, with `last` as a final part of any size. If this fails, more may still be added."""
         self.advance()
         if last.size:
-            self._put(self._count, last, 0, last.size, self._started())
+            self._put(self._count, last, 0, last.size, self._started(more=1))
         self.advance(0)
         self._count += bool(last.size)
+        self._size += last.size
         self.sealed = True
 
     def complete(self) -> Stat:
-        upload = self._started()
-        stat = self._change("complete", lambda: upload.complete(self._count), self._backend.plugin.part_size)
+        upload, stat = self._started(), None
+        if not self._completed:
+            allowance = self._backend.plugin.part_size + self._size // _JOINING_SPEEDUP
+            stat = self._change("complete", lambda: upload.complete(self._count), allowance)
+            self._completed = True
         return checked_stat(stat) if stat else stat_of(self._backend, self._key)
 
     def abort(self) -> None:
         self._waiting.clear()
         while self._in_flight:
             self._in_flight.pop()[1].abandon()
-        if upload := self._upload:
+        if (upload := self._upload) and not self._completed:
             self._backend.change("abort", self._key, upload.abort, already=Code.NOT_FOUND)
 
     def copy(self, source: str, stat: Stat) -> None:
@@ -116,9 +129,10 @@ class Multipart:
     def _queue(self, size: int, send: Callable[[Upload], object]) -> None:
         self._waiting.append(_Part(size, send))
         self._count += 1
+        self._size += size
 
-    def _started(self) -> Upload:
-        if self._count > self._backend.plugin.max_parts:
+    def _started(self, more: int = 0) -> Upload:
+        if self._count + more > self._backend.plugin.max_parts:
             raise StatusError(Code.RESOURCE_EXHAUSTED, "the object needs more parts than the store allows")
         if self._upload is None:
             backend, key = self._backend, self._key

@@ -6,12 +6,12 @@ GIL for every segment of a body, and cannot end a slow transfer at a deadline.
 
 import base64
 import collections
+import contextlib
 import socket
 import ssl
 import struct
 import time
 from collections.abc import Iterable
-from types import TracebackType
 from typing import Any
 from urllib.parse import unquote
 
@@ -45,6 +45,12 @@ class _Connection:
 
     __del__ = close
 
+    def reset(self) -> None:
+        """Close, and drop what is unsent. The kernel could deliver it minutes later, over a newer write."""
+        with contextlib.suppress(OSError, AttributeError):
+            self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        self.close()
+
     def _wait_for(self, transfer: Any, *arguments: Any) -> Any:
         if (timeout := io_timeout()) != self._timeout:
             self._timeout = timeout
@@ -67,7 +73,7 @@ class _Connection:
             rest = rest[self._wait_for(self._socket.send, rest) :]
 
     def receive_into(self, buffer: memoryview) -> int:
-        """Some bytes, all of which belong to the current reply. None means that the peer has closed."""
+        """Some bytes, all of which belong to the current reply. There are none once the peer has closed."""
         if unread := self.unread:
             count = min(len(unread), len(buffer))
             buffer[:count], self.unread = unread[:count], unread[count:]
@@ -98,7 +104,8 @@ class Reply:
             if not first.startswith("HTTP/1.") or not first[9:12].isdecimal():
                 raise ConnectionError("the reply is not HTTP")
             self.status = int(first[9:12])
-        self.headers = headers = {}
+        headers: dict[str, str] = {}
+        self.headers = headers
         for line in lines:
             name, _, value = line.partition(":")
             headers[name.lower()] = value.strip()
@@ -114,7 +121,7 @@ class Reply:
     def __enter__(self) -> "Reply":
         return self
 
-    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
         connection = self._connection
         if self._is_reusable and self._left == 0 and not self._in_chunks and not connection.unread:
             connection.idle_since = time.monotonic()
@@ -218,7 +225,7 @@ class Host:
                 return reply
             return Reply(connection, method, self._kept)
         except BaseException:
-            connection.close()
+            connection.reset()
             raise
 
     def _connect(self) -> _Connection:
