@@ -1,0 +1,95 @@
+"""A bucket behind a fault proxy, as TensorFlow sees it and as boto3 does."""
+
+import dataclasses
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import tffs
+from tests.support import certificates, s3_servers
+from tests.support.fault_proxy import FaultProxy
+
+SCHEME = "s3test"
+
+
+@dataclasses.dataclass
+class Bucket:
+    server: s3_servers.S3Server
+    name: str
+    proxy: FaultProxy | None
+
+    def register(self, scheme=SCHEME, **keywords):
+        defaults = {"endpoint_url": (self.proxy or self.server).url, "verify": self.server.ca_file}
+        tffs.register(scheme, "s3", **defaults | keywords)
+
+    def __truediv__(self, key):
+        return f"{SCHEME}://{self.name}/{key}"
+
+    def put(self, objects):
+        def put(key):
+            self.server.client.put_object(Bucket=self.name, Key=key, Body=objects[key])
+
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(put, objects))
+
+    def get(self, key):
+        return self.server.client.get_object(Bucket=self.name, Key=key)["Body"].read()
+
+    def head(self, key):
+        return self.server.client.head_object(Bucket=self.name, Key=key)
+
+    def keys(self):
+        pages = self.server.client.get_paginator("list_objects_v2").paginate(Bucket=self.name)
+        return sorted(entry["Key"] for page in pages for entry in page.get("Contents", []))
+
+    def contents(self):
+        return {key: self.get(key) for key in self.keys()}
+
+    def unfinished_uploads(self):
+        uploads = self.server.client.list_multipart_uploads(Bucket=self.name).get("Uploads", [])
+        return [upload["Key"] for upload in uploads]
+
+
+def _bucket(server):
+    with FaultProxy(server.port) as proxy:
+        bucket = Bucket(server, server.new_bucket(), None if server.ca_file else proxy)
+        bucket.register()
+        yield bucket
+
+
+@pytest.fixture(params=["moto", "minio"])
+def bucket(request):
+    yield from _bucket(request.getfixturevalue(request.param))
+
+
+@pytest.fixture(params=["moto", "minio", "secure_minio"])
+def any_bucket(request):
+    """Over TLS there is no proxy."""
+    yield from _bucket(request.getfixturevalue(request.param))
+
+
+@pytest.fixture
+def minio_bucket(minio):
+    yield from _bucket(minio)
+
+
+@pytest.fixture
+def moto_bucket(moto):
+    yield from _bucket(moto)
+
+
+@pytest.fixture
+def secure_bucket(secure_minio):
+    yield from _bucket(secure_minio)
+
+
+@pytest.fixture(scope="session")
+def private_ca(tmp_path_factory):
+    return certificates.issue(tmp_path_factory.mktemp("certificates"))
+
+
+@pytest.fixture(scope="session")
+def secure_minio(private_ca):
+    """Over TLS with a private CA, and in another region than the environment names."""
+    with s3_servers.minio(private_ca, region="eu-west-2") as server:
+        yield server
