@@ -38,6 +38,7 @@ class Traits:
     """Why it cannot be written, if it cannot."""
     flat: bool = False
     """Whether it is an object store, and so may use their named deviations."""
+    remote: bool = True
     raw_paths: bool = False
     part_size: int = 8 * MIB
 

@@ -42,11 +42,12 @@ class Workspace:
         top = self._at(self._uri)
         try:
             plugin = provider.plugin_of(self._uri)
-            self._traits = Traits(flat=isinstance(plugin, ObjectStore), raw_paths=bool(plugin and plugin.raw_paths))
-            if isinstance(plugin, ObjectStore):
-                self._traits = dataclasses.replace(self._traits, part_size=min(plugin.part_size, _LARGEST_PART))
         except StatusError as error:
             raise UnusableError(describe(error)) from None
+        if plugin:
+            self._traits = Traits(remote=plugin.remote, raw_paths=plugin.raw_paths)
+        if isinstance(plugin, ObjectStore):
+            self._traits = dataclasses.replace(self._traits, flat=True, part_size=min(plugin.part_size, _LARGEST_PART))
         try:
             top.makedirs(self._name)
         except StatusError as error:

@@ -70,16 +70,24 @@ class _Reader:
 
     def __init__(self, uri: str, step: int) -> None:
         self._stream = bindings.BufferedInputStream(uri, max(step, 1))
+        self._ended = False
 
     @statuses()
     def read(self, offset: int, size: int) -> tuple[bytes, Code]:
+        if self._ended:
+            # The stream remembers the end, and asks the file again only after it has been moved back.
+            if not self._stream.tell():
+                raise UnseenError("TensorFlow's streams never read again from a file that they found empty")
+            self._stream.seek(0)
+        self._ended = True
         try:
             if offset != self._stream.tell():
                 self._stream.seek(offset)
         except tf.errors.OutOfRangeError:
             return b"", Code.OUT_OF_RANGE
         data = self._stream.read(size)
-        return data, Code.OK if len(data) == size else Code.OUT_OF_RANGE
+        self._ended = len(data) < size
+        return data, Code.OUT_OF_RANGE if self._ended else Code.OK
 
     def cleanup(self) -> None:
         del self._stream
