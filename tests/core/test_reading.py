@@ -1,5 +1,6 @@
 """Exact reads, growth, read-ahead and the memory budget."""
 
+import gc
 import random
 import threading
 import time
@@ -87,6 +88,13 @@ def test_small_file_takes_one_request():
     assert store.calls == {"read": 1}
 
 
+def test_small_file_read_backwards_is_fetched_once(store):
+    store["f"] = DATA[:9000]
+    reader = opened(store)
+    assert [read(reader, at, 3000) for at in (6000, 3000, 0)] == [DATA[at : at + 3000] for at in (6000, 3000, 0)]
+    assert store.calls["read"] == 1
+
+
 @pytest.mark.parametrize("size", [100, 100_000, 400_000])
 @pytest.mark.parametrize("run", [1, 2, 3, 5])
 def test_sparse_reads_fetch_at_most_twice_what_they_ask_for(store, size, run):
@@ -153,6 +161,7 @@ def test_stalled_read_ends_at_the_deadline():
 
 @pytest.mark.parametrize("limit", [8 * MIB, 256 * MIB])
 def test_256_open_files_stay_within_the_budget(store, limit, monkeypatch):
+    gc.collect()  # Tracebacks of earlier tests hold buffers.
     held_before = budget.used
     monkeypatch.setattr(budget, "limit", limit)
     monkeypatch.setattr(budget, "peak", 0)

@@ -8,7 +8,7 @@ from tffs.base import Reader, Stat
 from tffs.core import hints
 from tffs.core.backend import Backend
 from tffs.core.source import ChangedError, Source, checked_count, ended_early, same_version
-from tffs.core.stream import Block, Stream
+from tffs.core.stream import AHEAD_SHARE, FIRST_REQUEST, Block, Buffer, Stream
 from tffs.errors import Code, StatusError
 
 _MARK_SIZE = 1024
@@ -29,8 +29,14 @@ class RangeReader:
         self._mark: Mark = (0, b"")
         self._end_reported = False
         self._asked = time.monotonic(), hints.changes
+        self._whole: tuple[Stat, Buffer] | None = None
         # A thread takes a stream out while it reads, so many can read at once without a lock.
-        self._streams = collections.deque([Stream(source, stat, 0, first)] if first else [])
+        self._streams: collections.deque[Stream] = collections.deque()
+        if first and first.buffer and first.end == stat.size and (whole := Buffer.within_budget(stat.size)):
+            whole.view[:] = first.buffer.view[: stat.size]
+            self._whole = stat, whole
+        elif first:
+            self._streams.append(Stream(source, stat, 0, first))
 
     def fill(self, offset: int, buffer: memoryview) -> int:
         hints.drop()
@@ -47,6 +53,7 @@ class RangeReader:
 
     def cleanup(self) -> None:
         hints.drop()
+        self._whole = None
         while self._streams:
             self._streams.pop().close()
 
@@ -64,19 +71,31 @@ class RangeReader:
         if self._source.backend.remote:
             try:
                 self._fill_ahead(offset, wanted, known)
+                self._mark = _mark(offset, wanted)
                 return len(wanted)
             except ChangedError as change:
                 self._accept(known, change.stat, self._mark)
         return self._fill_in_steps(offset, buffer)
 
     def _fill_ahead(self, offset: int, buffer: memoryview, known: Stat) -> None:
+        if whole := self._small_file(known):
+            buffer[:] = whole.view[offset : offset + len(buffer)]
+            return
         stream = self._take_stream(offset, known)
         stream.fill(offset, buffer)
-        self._mark = _mark(offset, buffer)
         self._streams.append(stream)
         if len(self._streams) > _MOST_STREAMS:
             with contextlib.suppress(IndexError):
                 self._streams.popleft().close()
+
+    def _small_file(self, known: Stat) -> Buffer | None:
+        """A small file is fetched once and kept, since TensorFlow reads an index from its end backwards."""
+        is_untouched = not (self._whole or self._streams or self._mark[1])
+        if is_untouched and known.size <= FIRST_REQUEST and (whole := Buffer.within_budget(known.size, AHEAD_SHARE)):
+            self._source.fetch(0, whole.view, known)
+            self._whole = known, whole
+        stat, content = self._whole or (None, None)
+        return content if stat is known else None
 
     def _take_stream(self, offset: int, known: Stat) -> Stream:
         for _ in range(len(self._streams)):

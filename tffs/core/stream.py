@@ -1,7 +1,9 @@
 """Read-ahead for one run of consecutive reads."""
 
 import collections
+import contextlib
 import mmap
+import os
 import threading
 import weakref
 
@@ -14,21 +16,33 @@ SMALLEST_REQUEST = 64 << 10
 FIRST_REQUEST = 256 << 10
 
 _SMALLEST_AHEAD = 512 << 10
-_LARGEST_BLOCK = 4 << 20
-_LARGEST_LENT = 16 << 20
+_LARGEST_BLOCK = 8 << 20
+_LARGEST_WINDOW = 64 << 20
+_HUGE_PAGE = 2 << 20
 _MOST_BLOCKS = 16
+_BUSY = 24  # With this many requests in flight, splitting a read further only adds their cost.
 _RAMP = 16
-_AHEAD_SHARE = 0.75  # The rest of the budget is left for reads that somebody waits for, and for writes.
+AHEAD_SHARE = 0.75  # The rest of the budget is left for reads that somebody waits for, and for writes.
 
-_streams: "weakref.WeakSet[Stream]" = weakref.WeakSet()
+_reading_ahead: "weakref.WeakSet[Stream]" = weakref.WeakSet()
+_in_flight: set[object] = set()
+os.register_at_fork(after_in_child=_in_flight.clear)
+
+
+def _mapping(size: int) -> mmap.mmap:
+    """Unlike a bytearray it is not zeroed under the GIL, and it goes back to the system when it is freed."""
+    memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+    if size >= _HUGE_PAGE:
+        with contextlib.suppress(AttributeError, OSError):
+            memory.madvise(mmap.MADV_HUGEPAGE)  # Page faults would cost more than receiving the bytes.
+    return memory
 
 
 class Buffer:
     """Memory that counts against the budget."""
 
     def __init__(self, size: int, reservation: Reservation | None) -> None:
-        # A mapping is not zeroed under the GIL, and goes back to the system when it is freed.
-        self.view = memoryview(mmap.mmap(-1, size, mmap.MAP_PRIVATE) if size > FIRST_REQUEST else bytearray(size))
+        self.view = memoryview(_mapping(size) if size > FIRST_REQUEST else bytearray(size))
         self._reservation = reservation
 
     @classmethod
@@ -59,7 +73,6 @@ class Stream:
         self._run = 0
         self._is_scan = position == 0
         self._spare: Buffer | None = None
-        _streams.add(self)
 
     def continues_at(self, offset: int) -> bool:
         if any(block.call and block.call.orphaned for block in self._blocks):
@@ -71,7 +84,7 @@ class Stream:
         if not 0 <= offset - self._position <= SMALLEST_REQUEST:
             self._run, self._is_scan = 0, False
         self._position, end = offset, offset + len(buffer)
-        horizon = min(self.stat.size, end + self._window(len(buffer)))
+        horizon = end + self._window(len(buffer), self.stat.size - end)
         try:
             while self._position < end:
                 self._plan(offset, buffer, horizon)
@@ -94,11 +107,14 @@ class Stream:
             while not block.buffer and block.call and not block.call.wait(1):
                 pass
 
-    def _window(self, size: int) -> int:
-        wanted = self._run * _RAMP if self._is_scan else self._run
-        if self._is_scan and not self._run:
-            wanted = size
-        return min(wanted, _MOST_BLOCKS * _LARGEST_BLOCK, int(budget.limit * _AHEAD_SHARE) // len(_streams))
+    def _window(self, size: int, left: int) -> int:
+        """How far to fetch beyond a read of `size` bytes, after which the file has `left`."""
+        wanted = min(left, max(self._run * _RAMP, size) if self._is_scan else self._run)
+        if not wanted:
+            _reading_ahead.discard(self)
+            return 0
+        _reading_ahead.add(self)
+        return min(wanted, max(_LARGEST_WINDOW, size), int(budget.limit * AHEAD_SHARE) // len(_reading_ahead))
 
     def _deliver(self, offset: int, buffer: memoryview) -> None:
         block = self._blocks[0]
@@ -120,27 +136,32 @@ class Stream:
     def _plan(self, offset: int, buffer: memoryview, horizon: int) -> None:
         """Start requests for what the caller waits for, and then for what lies before `horizon`."""
         end = offset + len(buffer)
+        if end - self._planned >= _SMALLEST_AHEAD and self._may_lend():
+            self._lend(offset, buffer)
+            if self._planned < end:
+                return
+        step = min(_share(horizon - self._position, _MOST_BLOCKS), _LARGEST_BLOCK)
         while self._planned < horizon and len(self._blocks) < _MOST_BLOCKS:
             start = self._planned
-            even = 1 << ((horizon - self._position) // _MOST_BLOCKS).bit_length()
-            size = max(_SMALLEST_AHEAD, even)
-            if end - start >= _SMALLEST_AHEAD and self._may_lend():
-                size = min(size, _LARGEST_LENT, end - start)
-                self._fetch(size, None, buffer[start - offset : start - offset + size])
-                continue
-            size = min(size, _LARGEST_BLOCK, self.stat.size - start)
+            size = min(step, self.stat.size - start)
             if start < end:
                 size = min(size, max(horizon - start, SMALLEST_REQUEST))
-            elif start + size > horizon and self._blocks:
-                return  # Wait until a whole block fits, rather than top up in slivers.
-            else:
-                size = min(size, horizon - start)
-                if size < min(SMALLEST_REQUEST, self.stat.size - start):
-                    return
+            elif start + size > horizon:
+                size = horizon - start
+                if self._blocks or size < SMALLEST_REQUEST:
+                    return  # Wait until a whole block fits, rather than top up in slivers.
             if not (own := self._buffer(size, waited_for=start < end)):
                 return
-            size = min(size, len(own.view))
-            self._fetch(size, own, own.view[:size])
+            self._fetch(own, own.view[:size])
+
+    def _lend(self, offset: int, buffer: memoryview) -> None:
+        """Fetch straight into the caller's memory."""
+        end = offset + len(buffer)
+        ways = min(_MOST_BLOCKS, max(2, _BUSY - len(_in_flight)))
+        step = min(_share(len(buffer), ways), 2 * _LARGEST_BLOCK)
+        while self._planned < end and sum(not block.buffer for block in self._blocks) < _MOST_BLOCKS:
+            start = self._planned - offset
+            self._fetch(None, buffer[start : start + step])
 
     def _may_lend(self) -> bool:
         # The main thread must be free to leave on Ctrl-C, which it cannot while a request holds its buffer.
@@ -151,16 +172,25 @@ class Stream:
         if spare and size <= len(spare.view) <= 2 * size:
             return spare
         del spare
-        buffer = Buffer.within_budget(size, 1.0 if waited_for else _AHEAD_SHARE)
+        buffer = Buffer.within_budget(size, 1.0 if waited_for else AHEAD_SHARE)
         if not buffer and waited_for and not self._blocks:
             return Buffer(min(size, FIRST_REQUEST), None)  # A read goes on, in small steps, when the budget is spent.
         return buffer
 
-    def _fetch(self, size: int, own: Buffer | None, target: memoryview) -> None:
+    def _fetch(self, own: Buffer | None, target: memoryview) -> None:
         start, source, stat = self._planned, self._source, self.stat
+        _in_flight.add(ticket := object())
 
         def fetch(held: Buffer | None = own) -> None:  # The request keeps its reservation if it outlives the stream.
-            source.fetch(start, target, stat)
+            try:
+                source.fetch(start, target, stat)
+            finally:
+                _in_flight.discard(ticket)
 
-        self._blocks.append(Block(start, start + size, own, source.backend.start(fetch, size=size)))
-        self._planned += size
+        self._planned += len(target)
+        self._blocks.append(Block(start, self._planned, own, source.backend.start(fetch, size=len(target))))
+
+
+def _share(total: int, ways: int) -> int:
+    """The size of one of `ways` requests: a power of two, so that buffers can be used again."""
+    return max(_SMALLEST_AHEAD, 1 << (max(total, 1) * 15 // 16 // ways).bit_length())
