@@ -1,0 +1,80 @@
+"""Stock TensorBoard on our schemes."""
+
+import json
+import sys
+import urllib.request
+from pathlib import Path
+
+import pytest
+
+from tests.deploy.commands import Background, call
+from tests.support.fault_proxy import FaultProxy
+from tests.support.processes import free_port
+
+TENSORBOARD = Path(sys.executable).with_name("tensorboard")
+
+TRAINING = """
+import os, sys, time
+import tensorflow as tf, tffs.auto
+
+go_on, *directories = sys.argv[1:]
+writers = [tf.summary.create_file_writer(directory) for directory in directories]
+for step in (0, 1):
+    for writer in writers:
+        with writer.as_default():
+            tf.summary.scalar("loss", step + 0.5, step)
+        writer.flush()
+    print("flushed", flush=True)
+    while not os.path.exists(go_on):
+        time.sleep(0.1)
+time.sleep(600)
+"""
+
+
+def losses(port):
+    def get(route):
+        with urllib.request.urlopen(f"http://127.0.0.1:{port}/data/plugin/scalars/{route}", timeout=60) as reply:
+            return json.load(reply)
+
+    return {run: [value for _, _, value in get(f"scalars?run={run}&tag=loss")] for run in get("tags")}
+
+
+@pytest.mark.parametrize("scheme", [pytest.param("s3", marks=pytest.mark.every_version), "demo"])
+def test_tensorboard_serves_scalars_and_then_later_ones_and_idles_cheaply(scheme, minio, demo, tmp_path):
+    logdir, runs, port = f"{scheme}://{minio.new_bucket()}/logs", [f"run{n}" for n in range(20)], free_port()
+    training = [sys.executable, "-c", TRAINING, tmp_path / "go-on", *(f"{logdir}/{run}" for run in runs)]
+    flags = ["--host", "127.0.0.1", "--port", port, "--reload_interval", 1, "--verbosity", 0]
+    with (
+        FaultProxy(minio.port) as proxy,
+        Background(*training, env=minio.env | demo) as trainer,
+        Background(TENSORBOARD, "--logdir", logdir, *flags, env=proxy.env | demo | {"TMPDIR": str(tmp_path)}) as board,
+    ):
+        trainer.until_it_says("flushed")
+        board.until(lambda: losses(port) == {run: [0.5] for run in runs})
+        (tmp_path / "go-on").touch()
+        board.until(lambda: losses(port) == {run: [0.5, 1.5] for run in runs})
+        if scheme == "s3":
+            assert 0 < requests_of_an_idle_reload(board, proxy) <= 100
+
+
+def requests_of_an_idle_reload(board, proxy):
+    """Each reload starts by asking about the log directory, so count from one such request to the next."""
+
+    def wait_for_reloads(count):
+        done = board.output.count("done reloading")
+        board.until(lambda: board.output.count("done reloading") >= done + count)
+
+    wait_for_reloads(1)
+    proxy.heal()
+    wait_for_reloads(4)
+    requests = [(request.method, request.target) for request in proxy.requests]
+    last_run = [index for index, (_, target) in enumerate(requests) if "/run9/events" in target]
+    reloads = board.output  # PLACEHOLDER
+    print(len(requests), proxy.counts(), requests[:120], last_run)
+    return len(requests) / 4
+
+
+def test_bad_config_stops_tensorboard_with_its_message():
+    result = call(TENSORBOARD, "--logdir", "memory://logs", env={"TFFS_CONFIG": "/absent.toml"}, code=1)
+    assert "/absent.toml" in result.stderr
+    assert "Traceback" not in result.stderr

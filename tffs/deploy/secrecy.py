@@ -1,0 +1,53 @@
+"""Keeping secrets out of a report that people paste into bug trackers.
+
+A plugin's client library may put anything in an exception, so whatever is known to be secret is hidden by value.
+"""
+
+import contextlib
+import functools
+import logging
+import os
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from urllib.parse import quote
+
+from tffs.errors import redact
+
+_SECRET_NAME = re.compile(r"secret|token|passw|passphrase|credential|connection_string|(^|_)(key|sas|auth)", re.I)
+_SHORTEST = 4  # Hiding every `1` would garble the report and protect nothing.
+
+
+class Secrets:
+    def __init__(self) -> None:
+        self._values: set[str] = set()
+        self.learn(os.environ)
+
+    def learn(self, settings: object, is_secret: bool = False) -> None:
+        """Note each value that stands under a secret's name, at any depth."""
+        if isinstance(settings, functools.partial):
+            self.learn([settings.args, settings.keywords])
+        elif isinstance(settings, Mapping):
+            for name, value in settings.items():
+                self.learn(value, is_secret or bool(_SECRET_NAME.search(str(name))))
+        elif isinstance(settings, list | tuple):
+            for value in settings:
+                self.learn(value, is_secret)
+        elif is_secret and isinstance(settings, str) and len(settings) >= _SHORTEST:
+            self._values |= {settings, quote(settings, safe=""), repr(settings)[1:-1]}
+
+    def hide(self, text: str) -> str:
+        for value in sorted(self._values, key=len, reverse=True):
+            text = text.replace(value, "***")
+        return redact(text)
+
+
+@contextlib.contextmanager
+def only_the_report() -> Iterator[None]:
+    """Logs would bypass `Secrets`, and a plugin's prints would spoil the JSON."""
+    logging.disable()
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+    finally:
+        logging.disable(logging.NOTSET)
