@@ -20,6 +20,7 @@ def contenders() -> dict[str, list[str]]:
         "tffs": [sys.executable, "-m", "benchmarks.workloads", "tffs.auto"],
         "floor": [sys.executable, "-m", "benchmarks.floor"],
         "in-process": [sys.executable, "-m", "benchmarks.in_process"],
+        "scaling": [sys.executable, "-m", "benchmarks.scaling"],
     }
 
 

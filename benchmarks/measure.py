@@ -4,11 +4,13 @@ import json
 import re
 import time
 import urllib.request
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 
-def measure(name: str, steps: Iterator[None], link: str | None = None) -> None:
+def measure(
+    name: str, steps: Iterator[None], link: str | None = None, extra: Callable[[], dict[str, float]] = dict
+) -> None:
     """`steps` prepares, yields, does the timed work, yields, and then checks the result."""
     next(steps)
     _traffic(link)
@@ -17,7 +19,7 @@ def measure(name: str, steps: Iterator[None], link: str | None = None) -> None:
     start, cpu = time.perf_counter(), time.process_time()
     next(steps)
     row = {"seconds": time.perf_counter() - start, "cpu": time.process_time() - cpu, "mib": _peak_mib() - resident}
-    row |= _traffic(link)
+    row |= _traffic(link) | extra()
     next(steps, None)
     print(json.dumps({"workload": name} | row), flush=True)
 

@@ -27,6 +27,12 @@ IN_PROCESS = {
     "read_beside_busy_thread": ("`local://`: TFRecord file beside a busy Python thread", 0),
     "minimal_plugin": ("Minimal plugin with 30 ms of latency: TFRecord file, 64 MB", 0),
 }
+SCALING = {
+    "scale_write": "Write 256 MiB",
+    "scale_read": "Read 256 MiB",
+    "scale_glob": "Glob 500 keys",
+    "scale_rmtree": "Rmtree 500 keys",
+}
 PEER, OLD, NEW = "tensorflow-io", "tffs-2.16", "tffs"
 
 
@@ -55,7 +61,7 @@ class Results:
         return [f"{name} ({ours})" for name, base, ours, target in checks if self.ratio(name, base, ours) < target]
 
     def tables(self) -> str:
-        times, costs, others = [], [], []
+        times, costs, others, scaling = [], [], [], []
         for name, (title, target) in S3.items():
             speed_ups = [_times(self.ratio(name, PEER, ours)) for ours in (OLD, NEW)]
             seconds = [self.seconds(name, contender) for contender in (PEER, OLD, NEW, "floor")]
@@ -64,6 +70,10 @@ class Results:
         for name, (title, target) in IN_PROCESS.items():
             seconds = [self.seconds(name, side) for side in ("baseline", NEW)]
             others.append([title, *seconds, _times(self.ratio(name, "baseline", NEW)), f"{target}x" if target else ""])
+        for name, title in SCALING.items():
+            buffers = " / ".join(f"{self.median(name, scale, 'buffers'):.0f}" for scale in ("1", "10"))
+            seconds = [self.seconds(name, scale) for scale in ("1", "10")]
+            scaling.append([title, *seconds, _times(self.ratio(name, "10", "1")), buffers])
         return "\n\n".join(
             (
                 _table(
@@ -75,6 +85,7 @@ class Results:
                     "tensorflow-io / tffs on 2.16 / tffs on 2.22|Requests|CPU seconds|Peak memory added, MiB", costs
                 ),
                 _table("Seconds|Baseline|tffs|Speed against baseline|Target", others),
+                _table("Seconds|As named|Ten times as much|Growth|Peak buffers, MiB", scaling),
             )
         )
 

@@ -61,6 +61,7 @@ def train(until_epoch):
 
     model.fit(
         dataset(),
+        shuffle=False,  # The dataset does that.
         initial_epoch=int(epoch),
         epochs=until_epoch,
         steps_per_epoch=SHARDS * PER_SHARD // BATCH,
@@ -77,7 +78,8 @@ def main():
 
     model.export(f"{ROOT}/export", verbose=False)
     probes = tf.constant([[0.0, 0.0], [1.0, 1.0]])
-    reloaded = tf.saved_model.load(f"{ROOT}/export").serve(probes)
+    exported = tf.saved_model.load(f"{ROOT}/export")
+    reloaded = exported.serve(probes)
     np.testing.assert_allclose(reloaded, model(probes), atol=1e-5)
     print(f"Reloaded {ROOT}/export: inside the circle? centre {reloaded[0, 0]:.2f}, corner {reloaded[1, 0]:.2f}")
     print("From poems://haiku/pond.txt:", tf.io.gfile.GFile("poems://haiku/pond.txt").read(), sep="\n", end="")
