@@ -177,3 +177,30 @@ def test_256_open_files_stay_within_the_budget(store, limit, monkeypatch):
     while budget.used > held_before and time.monotonic() < deadline:
         time.sleep(0.01)
     assert budget.used <= held_before
+
+
+class Held(Plain):
+    """Holds files open, and keeps every read waiting."""
+
+    def open_reader(self, key):
+        return self
+
+    def read_into(self, offset, buffer):
+        time.sleep(0.002)
+        data = self.read("f", offset, len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+    def close(self):
+        pass
+
+
+@pytest.mark.parametrize("remote", [True, False])
+def test_held_file_that_keeps_a_scan_waiting_is_read_in_larger_steps(remote):
+    store = Held()
+    store["f"], store.remote = DATA, remote
+    reader = opened(store)
+    assert b"".join(read(reader, at, 100_000) for at in range(0, len(DATA), 100_000)) == DATA
+    assert store.calls["read"] <= 16
+    store["f"] += b"more"
+    assert (read(reader, len(DATA) - 1, 9), read(reader, 5, 9)) == (DATA[-1:] + b"more", DATA[5:14])

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from tffs.base import ObjectStore, Stat
 from tffs.core import glob, hints, paths
 from tffs.core.backend import Policy, defines
+from tffs.core.held import HeldReader
 from tffs.core.lazy import Factory, LazyStore, Plugin
-from tffs.core.reader import HeldReader, RangeReader
+from tffs.core.reader import RangeReader
 from tffs.core.store import Listing, Store, outcome, unless, wrong_kind
 from tffs.core.writer import BufferedWriter
 from tffs.errors import Code, StatusError
@@ -134,7 +135,9 @@ class Contract:
         store, path = self._changing(source, "rename")
         if store.is_top(path):
             raise wrong_kind("a bucket or the root of a scheme is never moved")
-        store.rename(path, self._at(target)[1])
+        if store.is_top(new_path := self._at(target)[1]):
+            raise wrong_kind("a bucket or the root of a scheme is never replaced")
+        store.rename(path, new_path)
 
     def copy_file(self, source: str, target: str) -> None:
         store, path = self._changing(target, "write")

@@ -4,10 +4,9 @@ import collections
 import contextlib
 import time
 
-from tffs.base import Reader, Stat
+from tffs.base import Stat
 from tffs.core import hints
-from tffs.core.backend import Backend
-from tffs.core.source import ChangedError, Source, checked_count, ended_early, same_version
+from tffs.core.source import ChangedError, Source, ended_early, same_version
 from tffs.core.stream import AHEAD_SHARE, FIRST_REQUEST, Block, Buffer, Stream
 from tffs.errors import Code, StatusError
 
@@ -170,38 +169,3 @@ class RangeReader:
 def _mark(offset: int, delivered: memoryview) -> Mark:
     tail = bytes(delivered[-_MARK_SIZE:])
     return offset + len(delivered) - len(tail), tail
-
-
-class HeldReader:
-    """Reads from a file that the plugin holds open."""
-
-    def __init__(self, backend: Backend, path: str, file: Reader) -> None:
-        self._backend, self._path, self._file = backend, path, file
-
-    def fill(self, offset: int, buffer: memoryview) -> int:
-        hints.drop()
-        count = 0
-        while count < len(buffer) and (got := self._read_once(offset + count, buffer[count:])):
-            count += got
-        return count
-
-    def _read_once(self, offset: int, buffer: memoryview) -> int:
-        # A remote request may outlive this call, so it gets memory of its own.
-        target = memoryview(bytearray(min(len(buffer), _STEP))) if self._backend.remote else buffer
-        count = self._backend.request(
-            "read",
-            self._path,
-            lambda: checked_count(self._file.read_into(offset, target), len(target)),
-            size=len(target),
-            moved=int,
-        )
-        if target is not buffer:
-            buffer[:count] = target[:count]
-        return count
-
-    def cleanup(self) -> None:
-        hints.drop()
-        if self._backend.remote:
-            self._backend.start(self._file.close)
-        else:
-            self._file.close()

@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 from tffs.base import Stat
 from tffs.core import paths, tasks
 from tffs.core.backend import Backend
-from tffs.core.reader import HeldReader, RangeReader
+from tffs.core.held import HeldReader
+from tffs.core.reader import RangeReader
 from tffs.core.source import Source, stat_of
 from tffs.core.spool import Spool
 from tffs.core.stream import FIRST_REQUEST, Block, Buffer
@@ -91,8 +92,8 @@ class Store(ABC):
     def candidates(self, path: str, start: str) -> Listing:
         """At least the entries whose names begin with `start`, or none if `path` is no directory."""
 
-    def descendants(self, path: str, start: str) -> list[str] | None:
-        """Every relative path below `path` that begins with `start`, if one small listing gives them all."""
+    def descendants(self, path: str, start: str, depth: int) -> list[str] | None:
+        """The relative paths of `depth` names that begin with `start`, if one small listing gives them all."""
         return None
 
     @abstractmethod
