@@ -3,6 +3,7 @@
 import io
 import logging
 import random
+import re
 import time
 
 import pytest
@@ -11,6 +12,7 @@ import tensorflow as tf
 import tffs
 from tests.s3.files import read, write
 from tests.support.fault_proxy import error, reply
+from tests.support.processes import CHECKOUT
 from tffs.plugins.s3 import S3
 
 gfile = tf.io.gfile
@@ -246,6 +248,21 @@ def test_an_append_does_not_build_on_what_another_writer_put_there(minio_bucket)
         file.close()
     del file
     assert minio_bucket.get("log") == b"\1" * (9 << 20)
+
+
+def test_the_recipe_in_the_docs_clears_only_what_a_killed_save_leaves(minio_bucket):
+    page, names = (CHECKOUT / "docs/s3.md").read_text(), {"tf": tf}
+    exec(re.search(r"def clear_leftovers.*?(?=```)", page, re.DOTALL)[0], names)
+    manager = tf.train.CheckpointManager(tf.train.Checkpoint(step=tf.Variable(1)), minio_bucket / "run", 2)
+    manager.save()
+    final = minio_bucket.keys()
+    temporary = {request.path.split("/", 2)[2] for request in minio_bucket.proxy.seen("PutObject CopyObject")} - {
+        *final
+    }
+    assert len(temporary) >= 3
+    minio_bucket.put(dict.fromkeys(temporary, b""))
+    names["clear_leftovers"](minio_bucket / "run")
+    assert minio_bucket.keys() == final
 
 
 def test_stats_and_the_log_show_each_request(bucket, caplog):

@@ -33,6 +33,7 @@ class S3(ObjectStore):
 
     def __init__(self, **keywords: Any) -> None:
         self._client = Client(Settings(s3_keywords.read(keywords)))
+        self._denials_are_real_until = 0.0
 
     @classmethod
     def check_options(cls, options: dict[str, Any], /) -> None:
@@ -47,10 +48,22 @@ class S3(ObjectStore):
             is_from_s3 = not _REQUEST_IDS.isdisjoint(refusal.headers)
             if refusal.name in _IMPOSSIBLE_KEY or (refusal.status == 404 and is_from_s3):
                 raise FileNotFoundError("no such key") from None
-            if refusal.name or refusal.status not in (301, 307, 400, 404):
+            is_known_denial = refusal.status == 403 and time.monotonic() < self._denials_are_real_until
+            if refusal.name or is_known_denial or refusal.status not in (301, 307, 400, 403, 404):
                 raise
-        # The reply to a HEAD has no body to say what is wrong, such as that a token has expired.
-        return self._get(path, 0, memoryview(bytearray(1)))[1] or Stat()
+        return self._stat_by_get(path)
+
+    def _stat_by_get(self, path: str) -> Stat:
+        """The reply to a HEAD has no body to say what is wrong, such as that a token has expired."""
+        try:
+            if stat := self._get(path, 0, memoryview(bytearray(1)))[1]:
+                return stat
+        except S3Error as error:
+            if error.code is Code.PERMISSION_DENIED:  # A user with narrow rights meets many, and need not ask twice.
+                self._denials_are_real_until = time.monotonic() + 60
+            raise
+        with self._client.request("GetObject", path) as reply:  # An empty object has no range.
+            return _stat(reply, _length(reply))
 
     def read_into(self, path: str, offset: int, buffer: memoryview, /) -> tuple[int, Stat]:
         count, stat = self._get(path, offset, buffer)
@@ -98,8 +111,6 @@ class S3(ObjectStore):
         self._client.document("CopyObject", target, "CopyObjectResult", headers=headers)
 
     def delete(self, path: str, /) -> None:
-        if not path.partition("/")[2]:
-            raise StatusError(Code.FAILED_PRECONDITION, "a bucket is never deleted")
         with self._client.request("DeleteObject", path) as reply:
             reply.read()
 

@@ -1,6 +1,7 @@
 """Listing an account's buckets, through s3fs."""
 
 import asyncio
+import contextlib
 from typing import Any
 
 import botocore.exceptions
@@ -11,13 +12,26 @@ from tffs.plugins.s3_client import Client
 from tffs.plugins.s3_errors import Refusal
 
 
+class _Loop(asyncio.SelectorEventLoop):
+    """Needs no thread pool, which would refuse work once Python has begun to exit."""
+
+    def run_in_executor(self, executor: Any, func: Any, *args: Any) -> "asyncio.Future[Any]":
+        future = self.create_future()
+        try:
+            future.set_result(func(*args))
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+
 def bucket_names(client: Client) -> list[str]:
     """The event loop lasts for this call only: fsspec's shared one is gone at exit and after a fork."""
     if not (keys := client.credentials.current()):
         raise StatusError(Code.PERMISSION_DENIED, f"buckets cannot be listed with {client.credentials}")
     timeout = io_timeout()
     try:
-        return asyncio.run(asyncio.wait_for(_ask(client, keys), timeout))
+        with contextlib.closing(_Loop()) as loop:
+            return loop.run_until_complete(asyncio.wait_for(_ask(client, keys), timeout))
     except asyncio.TimeoutError:
         raise TimeoutError(f"the server was silent for {timeout:.3g} s") from None
     except Exception as error:
@@ -34,7 +48,7 @@ async def _ask(client: Client, keys: Any) -> list[str]:
         key=keys.access_key,
         secret=keys.secret_key,
         token=keys.token,
-        endpoint_url=settings.url_of("", settings.region).rstrip("/"),
+        endpoint_url=settings.url_of("").rstrip("/"),
         client_kwargs={"region_name": settings.region, "verify": settings.verify},
         config_kwargs={"retries": {"total_max_attempts": 1}, "proxies": settings.keywords.config_kwargs.get("proxies")},
         asynchronous=True,

@@ -19,7 +19,8 @@ import botocore.auth
 from tffs import Code, StatusError
 from tffs.plugins.s3_credentials import Credentials, Keys
 from tffs.plugins.s3_errors import STALE_CREDENTIALS, Refusal, fields_of, tag_of
-from tffs.plugins.s3_settings import REGION, Settings
+from tffs.plugins.s3_keywords import REGION
+from tffs.plugins.s3_settings import Settings
 from tffs.plugins.s3_wire import Host, Reply
 
 _METHODS = {
@@ -91,6 +92,8 @@ class Client:
     ) -> Reply:
         """A reply of success, or an `S3Error`."""
         bucket, _, key = path.partition("/")
+        if not key and operation not in ("ListObjectsV2", "DeleteObjects"):  # It would create or delete the bucket.
+            raise StatusError(Code.INVALID_ARGUMENT, f"{operation} needs a key, and {bucket} is a bucket")
         method, body = _METHODS[operation], _Body(data) if data else None
         parameters = "&".join([f"{name}={escape(value, '')}" for name, value in sorted(query.items())])
         corrections = 0
@@ -140,15 +143,15 @@ class Client:
         if not _BUCKET.fullmatch(bucket):
             raise StatusError(Code.INVALID_ARGUMENT, f"{bucket!r} is not the name of a bucket")
         settings = self.settings
-        region = region or settings.region
         url = urlsplit(settings.url_of(bucket, region))
+        region = region or settings.region
         authority = url.netloc.removesuffix(":443" if url.scheme == "https" else ":80")
         origin = f"{url.scheme}://{authority}"
         if not (host := self._hosts.get(origin)):
             try:
                 host = Host(authority, settings.tls if url.scheme == "https" else None, settings.proxy_for(origin))
             except ValueError as error:
-                raise StatusError(Code.FAILED_PRECONDITION, str(error)) from None
+                raise StatusError(Code.INVALID_ARGUMENT, str(error)) from None
         route = self._routes[bucket] = _Route(region, self._hosts.setdefault(origin, host), authority, escape(url.path))
         return route
 
@@ -163,7 +166,7 @@ class Client:
     def _sign(
         self, method: str, path: str, query: str, headers: dict[str, str], body: _Body | None, region: str, keys: Keys
     ) -> None:
-        """botocore signs a canonical request that is built here: its own way takes ten times as long."""
+        """botocore signs a canonical request that is built here: its own way is slower, and logs the token."""
         if not body:
             payload = _EMPTY_SHA256
         elif method == "POST" or self.settings.signs_payloads:
@@ -186,8 +189,7 @@ class Client:
 
     def _correct(self, refusal: Refusal, bucket: str, route: _Route, keys: Keys, sent: dict[str, str]) -> bool:
         """Mend what the refusal blames, if that is in our hands. A `Location` is never followed to another host."""
-        if (region := refusal.region) and region != route.region and REGION.fullmatch(region):
-            self._route(bucket, region)
+        if (region := refusal.region) and REGION.fullmatch(region) and self._route(bucket, region) != route:
             return True
         if refusal.name in STALE_CREDENTIALS or (refusal.status == 403 and not keys):
             return self.credentials.renew(keys)

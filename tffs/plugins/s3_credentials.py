@@ -1,5 +1,6 @@
 """botocore's credential chain, with a bound on every wait and errors that never look like a missing file."""
 
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -14,6 +15,8 @@ from tffs import Code, StatusError, io_timeout
 from tffs.plugins.s3_settings import Settings
 
 _SEARCH_INTERVAL = 10.0  # A search that finds nothing waits for the instance metadata service.
+_STILL_GOOD = 600
+"""While keys have this many seconds left, requests use them and do not wait for the next ones."""
 _TRANSIENT = (botocore.exceptions.ConnectionError, botocore.exceptions.HTTPClientError)
 
 Keys = Any
@@ -47,7 +50,8 @@ class Credentials:
         self._is_fixed = bool(keywords.anon or keywords.key)
         self._source = keywords.key and botocore.credentials.Credentials(keywords.key, keywords.secret, keywords.token)
         self._searched_at = 0.0 if self._is_fixed else None
-        self._fetches: dict[str, _Fetch] = {}
+        self._fetches: dict[tuple[int, str], _Fetch] = {}
+        self._latest: Keys = None
 
     def __str__(self) -> str:
         if not self._source:
@@ -63,8 +67,12 @@ class Credentials:
         if not (source := self._source):
             return None
         if isinstance(source, botocore.credentials.RefreshableCredentials) and source.refresh_needed():
-            return self._fetch(source.get_frozen_credentials)
-        return source.get_frozen_credentials()
+            if not self._latest or source.refresh_needed(_STILL_GOOD):
+                return self._fetch(source.get_frozen_credentials)
+            self._begin(source.get_frozen_credentials)
+        else:
+            self._latest = source.get_frozen_credentials()
+        return self._latest
 
     def renew(self, refused: Keys) -> bool:
         """After the store refused these keys, search again, as files may have been rewritten. True if others came."""
@@ -79,21 +87,32 @@ class Credentials:
         session.set_default_client_config(config)
         source = session.get_credentials()
         keys = source and source.get_frozen_credentials()
-        self._source = source or self._source
+        self._source, self._latest = source or self._source, keys
         self._searched_at = time.monotonic()
         return keys or (self._source and self._source.get_frozen_credentials())
 
-    def _fetch(self, function: Callable[[], Keys]) -> Keys:
+    def _begin(self, function: Callable[[], Keys]) -> _Fetch:
         """One fetch serves all the threads that want it."""
-        name, mine = function.__name__, _Fetch(function)
+        name = os.getpid(), function.__name__
+
+        def fetch_once() -> Keys:
+            try:
+                return function()
+            finally:
+                del self._fetches[name]
+
+        mine = _Fetch(fetch_once)
         if (fetch := self._fetches.setdefault(name, mine)) is mine:
             try:
                 fetch.start()
             except RuntimeError:  # No thread can start, as during Python 3.12's exit.
                 fetch.run()
+        return fetch
+
+    def _fetch(self, function: Callable[[], Keys]) -> Keys:
+        fetch = self._begin(function)
         if not fetch.done.wait(io_timeout()):
             raise StatusError(Code.UNAVAILABLE, "the source of AWS credentials does not answer")
-        self._fetches.pop(name, None)
         if fetch.error:
             raise _failure(fetch.error) from fetch.error
         return fetch.keys

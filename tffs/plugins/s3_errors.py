@@ -1,4 +1,7 @@
-"""S3's error replies, and the status that each stands for."""
+"""S3's error replies, and the status that each stands for.
+
+None is FAILED_PRECONDITION: TensorFlow takes that for "this is a file", and tffs does not log it.
+"""
 
 from dataclasses import dataclass, field
 from xml.etree import ElementTree
@@ -19,13 +22,11 @@ _BY_NAME = {
     **dict.fromkeys(("XAmzContentChecksumMismatch", "ThrottlingException"), Code.UNAVAILABLE),
     **dict.fromkeys(("EntityTooLarge", "QuotaExceeded", "XMinioAdminBucketQuotaExceeded"), Code.RESOURCE_EXHAUSTED),
     **dict.fromkeys(("PreconditionFailed", "InvalidPart"), Code.ABORTED),
-    "InvalidObjectState": Code.FAILED_PRECONDITION,
     "AccessDenied": Code.PERMISSION_DENIED,
     "NotImplemented": Code.UNIMPLEMENTED,
 }
 _BY_STATUS = {
     200: Code.UNAVAILABLE,  # A copy or a completion that failed after its reply had begun.
-    **dict.fromkeys((301, 302, 307, 308, 409), Code.FAILED_PRECONDITION),
     400: Code.INVALID_ARGUMENT,
     **dict.fromkeys((401, 407), Code.UNAUTHENTICATED),
     403: Code.PERMISSION_DENIED,
@@ -87,7 +88,7 @@ class Refusal:
             message += f" ({words})"
         if code in (Code.PERMISSION_DENIED, Code.UNAUTHENTICATED):
             message += f" for {who}"
-        if code is Code.PERMISSION_DENIED:
+        if code is Code.PERMISSION_DENIED and self.name in ("", "AccessDenied"):
             message += f"; it needs {_RIGHTS[operation]}"
         elif self.status == 404 and not self.name:
             message += ", but not from S3; check the endpoint"

@@ -1,16 +1,19 @@
 """The keywords of the S3 plugin: checking them, and reading them the way that users of s3fs write them."""
 
 import difflib
+import importlib
 import os
+import re
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 from urllib.parse import urlsplit
 
 import botocore.session
-import fsspec.config
 
-_CHOICES = {"addressing_style": ("auto", "path", "virtual")}
+REGION = re.compile(r"[A-Za-z0-9_-]{1,64}")
+
 _FLAGS = ("anon", "use_ssl", "requester_pays")
 _IDENTITY = ("anon", "profile", "key", "secret", "token")
 _PARAMETERS = {
@@ -20,8 +23,13 @@ _PARAMETERS = {
     "storage_class": "StorageClass",
 }
 
-_ALIASES = {"anonymous": "anon", "endpoint": "endpoint_url", "region": "region_name", "username": "key"}
-_ALIASES["password"] = "secret"
+_ALIASES = {
+    "anonymous": "anon",
+    "endpoint": "endpoint_url",
+    "region": "region_name",
+    "username": "key",
+    "password": "secret",
+}
 _CLIENT_KWARGS = {name: name for name in ("endpoint_url", "region_name", "use_ssl", "verify")}
 _CLIENT_KWARGS |= {"aws_access_key_id": "key", "aws_secret_access_key": "secret", "aws_session_token": "token"}
 _CONFIG_KWARGS = ("s3", "proxies", "use_fips_endpoint", "use_dualstack_endpoint", "request_checksum_calculation")
@@ -83,7 +91,7 @@ _NAMES = tuple(entry.name for entry in fields(Keywords))
 def read(options: Mapping[str, Any]) -> Keywords:
     """`options`, on top of fsspec's configuration for "s3". An error names the keyword, and never shows a secret."""
     given = _flatten(options, strict=True)
-    configured = _flatten(fsspec.config.conf.get("s3", {}), strict=False)
+    configured = _flatten(_fsspec_configuration(), strict=False)
     if any(given.get(name) for name in _IDENTITY):  # Half of one identity must not join half of another.
         configured = {name: value for name, value in configured.items() if name not in _IDENTITY}
     keywords = Keywords(**{name: _checked(name, value) for name, value in (configured | given).items()})
@@ -110,6 +118,19 @@ def check_endpoint(name: str, value: str) -> None:
         raise ValueError(f"{name} must not hold a user, a password or a query")
     if not is_url or " " in value or not value.isprintable() or not value.isascii():
         raise ValueError(f"{name} must look like https://host:port or host:port, not {value!r}")
+
+
+def check_region(name: str, value: str) -> None:
+    if not REGION.fullmatch(value):
+        raise ValueError(f"{name} must look like eu-west-1, not {value!r}")
+
+
+def _fsspec_configuration() -> Mapping[str, Any]:
+    """Importing fsspec is a good part of the start-up, so that waits until it may have something to say."""
+    is_configured = any(name.startswith("FSSPEC_") for name in os.environ)
+    if is_configured or "fsspec" in sys.modules or os.path.isdir(os.path.expanduser("~/.config/fsspec")):
+        return _mapping("fsspec's configuration for s3", importlib.import_module("fsspec.config").conf.get("s3"))
+    return {}
 
 
 def _flatten(options: Mapping[str, Any], strict: bool) -> dict[str, Any]:
@@ -164,7 +185,10 @@ def _checked(name: str, value: Any) -> Any:
         raise ValueError(f"{name} must not be empty or hold a control character")
     if name == "endpoint_url":
         check_endpoint(name, value)
-    _check_choice(name, value, _CHOICES.get(name))
+    elif name == "region_name":
+        check_region(name, value)
+    elif name == "addressing_style":
+        _check_choice(name, value, ("auto", "path", "virtual"))
     return value
 
 

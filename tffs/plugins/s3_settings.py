@@ -16,9 +16,8 @@ import botocore.regions
 import botocore.session
 import botocore.utils
 
-from tffs.plugins.s3_keywords import OPERATIONS, Keywords, check_endpoint, flag
+from tffs.plugins.s3_keywords import OPERATIONS, Keywords, check_endpoint, check_region, flag
 
-REGION = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _HOST_LABEL = re.compile(r"[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]")
 
 
@@ -45,8 +44,7 @@ class Settings:
             or session.get_config_variable("region")
             or "us-east-1"
         )
-        if not REGION.fullmatch(self.region):
-            raise ValueError(f"the region (region_name, AWS_REGION) must look like eu-west-1, not {self.region!r}")
+        check_region("AWS_REGION (or S3_REGION, AWS_DEFAULT_REGION, the profile's region)", self.region)
         self._scheme = "https" if self._uses_tls() else "http"
         self.endpoint = self._endpoint()
         self.addressing_style: str = keywords.addressing_style or self._s3.get("addressing_style") or "auto"
@@ -71,12 +69,12 @@ class Settings:
         check_endpoint(name, endpoint)
         return (endpoint if "://" in endpoint else f"{self._scheme}://{endpoint}").rstrip("/")
 
-    def url_of(self, bucket: str, region: str) -> str:
-        """What goes before `/key`."""
-        url = urlsplit(self.endpoint or self._aws_endpoint(region))
+    def url_of(self, bucket: str, region: str | None = None) -> str:
+        """What goes before `/key`. `region` is where the store said that the bucket is."""
+        url = urlsplit(self.endpoint or self._aws_endpoint(region or self.region))
         host, is_aws = url.netloc, self.endpoint is None
         # Jobs name AWS itself in S3_ENDPOINT, and a bucket elsewhere is still reachable.
-        if region != self.region and re.fullmatch(r"s3([.-][a-z0-9-]+)?\.amazonaws\.com(\.cn)?", host):
+        if region and re.fullmatch(r"s3([.-][a-z0-9-]+)?\.amazonaws\.com(\.cn)?", host):
             host = urlsplit(self._aws_endpoint(region)).netloc
         # A dot in the bucket would not match the wildcard in AWS's certificate.
         is_virtual = self.addressing_style == "virtual" or (

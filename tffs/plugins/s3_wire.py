@@ -7,6 +7,7 @@ GIL for every segment of a body, and cannot end a slow transfer at a deadline.
 import base64
 import collections
 import contextlib
+import os
 import socket
 import ssl
 import struct
@@ -33,6 +34,7 @@ class _Connection:
     def __init__(self, opened: Any) -> None:
         self.unread = b""
         self.idle_since = 0.0
+        self.pid = os.getpid()
         self._socket = opened
         self._timeout = 0.0
         # With the kernel's timeouts in place of Python's, a whole body arrives in one call, without the GIL.
@@ -180,7 +182,7 @@ class Host:
     def __init__(self, authority: str, tls: ssl.SSLContext | None, proxy: str | None) -> None:
         self.url = f"{'https' if tls else 'http'}://{authority}"
         self._tls = tls
-        self._proxy = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}") if proxy else None
+        self._proxy = _parse_proxy(proxy) if proxy else None
         self._proxy_headers = {}
         if self._proxy and self._proxy.auth:
             login = base64.b64encode(unquote(self._proxy.auth).encode()).decode()
@@ -206,7 +208,8 @@ class Host:
                 connection = self._kept.pop()
             except IndexError:
                 return None
-            if time.monotonic() - connection.idle_since < _LONGEST_IDLE:
+            # A file that was opened before a fork still comes here, and must not share the parent's socket.
+            if connection.pid == os.getpid() and time.monotonic() - connection.idle_since < _LONGEST_IDLE:
                 return connection
             connection.close()
 
@@ -260,6 +263,14 @@ class Host:
         return opener
 
 
+def _parse_proxy(text: str) -> urllib3.util.Url:
+    with contextlib.suppress(ValueError):  # Its message would show the password.
+        url = urllib3.util.parse_url(text if "://" in text else f"http://{text}")
+        if url.scheme in ("http", "https") and url.host:
+            return url
+    raise ValueError("the proxy (HTTP_PROXY, HTTPS_PROXY) must look like http://host:port or https://host:port")
+
+
 def _host_and_port(url: urllib3.util.Url) -> tuple[str, int]:
     return (url.host or "").strip("[]"), url.port or (443 if url.scheme == "https" else 80)
 
@@ -270,11 +281,11 @@ def _connect_failure(where: str, error: BaseException) -> StatusError:
     if isinstance(error, ssl.SSLCertVerificationError):
         remedy = "if a private CA issued it, name the CA's file in AWS_CA_BUNDLE"
         return StatusError(
-            Code.FAILED_PRECONDITION, f"the certificate of {where} is not trusted ({error.verify_message}); {remedy}"
+            Code.UNAUTHENTICATED, f"the certificate of {where} is not trusted ({error.verify_message}); {remedy}"
         )
     if getattr(error, "reason", None) in ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE"):
         remedy = "begin the endpoint with http://, or set S3_USE_HTTPS=0"
-        return StatusError(Code.FAILED_PRECONDITION, f"{where} does not speak TLS; {remedy}")
+        return StatusError(Code.INVALID_ARGUMENT, f"{where} does not speak TLS; {remedy}")
     is_refused = str(error).startswith(("Tunnel connection failed: 403", "Tunnel connection failed: 407"))
     code = Code.UNAUTHENTICATED if is_refused else Code.UNAVAILABLE
     return StatusError(code, f"cannot connect to {where}: {getattr(error, 'strerror', None) or error}")

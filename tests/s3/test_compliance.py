@@ -1,0 +1,29 @@
+"""The compliance suite on MinIO: plain, over TLS with a private CA, and for a user who may only GetObject."""
+
+import os
+import subprocess
+import sys
+
+from tests.support.s3_servers import allow
+
+
+def check(uri, env, *options):
+    command = [sys.executable, "-m", "tffs", "check", uri, *options]
+    result = subprocess.run(command, env=os.environ | env, capture_output=True, text=True, timeout=580)
+    print(result.stdout)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_minio_passes(minio):
+    check(f"s3://{minio.new_bucket()}", minio.env)
+
+
+def test_minio_passes_over_tls_with_a_private_ca(secure_minio):
+    check(f"s3://{secure_minio.new_bucket()}/below", secure_minio.env)
+
+
+def test_a_user_who_may_only_get_objects_passes(minio):
+    bucket = minio.new_bucket()
+    minio.client.put_object(Bucket=bucket, Key="d/a", Body=bytes(range(256)) * 5000)
+    user = minio.new_user(allow("GetObject", f"{bucket}/*"))
+    check(f"s3://{bucket}/d/a", minio.env | {"AWS_ACCESS_KEY_ID": user["key"], "AWS_SECRET_ACCESS_KEY": user["secret"]})
