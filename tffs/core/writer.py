@@ -172,7 +172,7 @@ class HeldWriter(BufferedWriter):
     def __init__(self, backend: Backend, path: str, file: Writer, size: int) -> None:
         super().__init__(backend, path, size)
         self._file = file
-        self._stored = self._flushed = size
+        self._stored = self._flushed = self._landed = size
         self._unsent, self._sent = Spool(), 0
         self._released = False
 
@@ -196,8 +196,14 @@ class HeldWriter(BufferedWriter):
 
     def _write(self, data: memoryview) -> int:
         offset = self._stored
-        count = self._backend.change("write", self._path, lambda: self._file.write_at(offset, data), size=len(data))
-        if not (count := checked_count(count, len(data))):
+
+        def write() -> int:
+            # An attempt that the caller gave up on may have landed since, and must not be repeated.
+            if self._landed == offset:
+                self._landed += checked_count(self._file.write_at(offset, data), len(data))
+            return self._landed - offset
+
+        if not (count := self._backend.change("write", self._path, write, size=len(data))):
             raise StatusError(Code.INTERNAL, "the plugin's writer took no bytes")
         self._stored += count
         return count

@@ -15,8 +15,12 @@ _phases: collections.OrderedDict[str, Any] = collections.OrderedDict(start=None,
 _here = threading.local()
 
 
+def is_running() -> bool:
+    return _phases["start"] is not None and list(_phases)[-1] == "start"
+
+
 def is_running_here() -> bool:
-    return "start" in _here.__dict__ and _here.start is _phases["start"] and list(_phases)[-1] == "start"
+    return "start" in _here.__dict__ and _here.start is _phases["start"] and is_running()
 
 
 def install() -> None:

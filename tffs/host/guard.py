@@ -70,12 +70,17 @@ def guard_append(prototype: Any, checked: Any, gatherers: dict[int, Any]) -> Any
 
 
 def _callback(prototype: Any, function: Body) -> Any:
-    _codes.add(function.__code__)
+    count_as_callback(function)
     callback = prototype(function)
     callback.function = function
     # TensorFlow may call it after Python has begun to clear its modules.
     memory.keep_forever(callback)
     return callback
+
+
+def count_as_callback(function: Body) -> None:
+    """Signal handlers wait while `function` runs. It must return a `Receipt`."""
+    _codes.add(function.__code__)
 
 
 def retire_all(wrap: Callable[[Body], Body]) -> None:

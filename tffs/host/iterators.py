@@ -5,12 +5,7 @@ clears it, and the interpreter crashes. CPython sets the exception aside around 
 there.
 """
 
-import operator
-
-from tffs.host import private
-
-# A descriptor that yields a C function. A Python `__del__` would swallow a Ctrl-C that arrived in it.
-_EMPTY_ITSELF = property(operator.attrgetter("__dict__.clear"))
+from tffs.host import destructors, private
 
 
 def classes() -> tuple[type, ...]:
@@ -21,12 +16,7 @@ def classes() -> tuple[type, ...]:
 
 
 def install() -> None:
-    probe = type("Probe", (), {"__del__": _EMPTY_ITSELF})()
-    probe.resource = None
-    attributes = vars(probe)
-    del probe
-    private.expect(not attributes, "a descriptor does not work as __del__")
     for kind in classes():
         private.expect(not hasattr(kind, "__del__"), f"{kind.__name__} has a __del__ of its own")
         private.expect(kind.__dictoffset__, f"{kind.__name__} has no __dict__")
-        kind.__del__ = _EMPTY_ITSELF  # type: ignore[attr-defined]
+        kind.__del__ = destructors.finalizer(lambda iterator: iterator.__dict__.clear())  # type: ignore[attr-defined]

@@ -26,6 +26,7 @@ from tffs.host import guard, memory, private
 Handler = Callable[[int, FrameType | None], object]
 
 _RAISED_AT = "_tffs_raised_at"
+_interrupt_main: Callable[..., None] = _thread.interrupt_main
 _set_handler, _get_handler = _signal.signal, _signal.getsignal
 
 
@@ -81,21 +82,24 @@ def _dispatch(frame: FrameType | None, by_bell: bool = False) -> None:
     if inside:
         # No Python frame may run between the callback's end and the ring, or the bell would sound too early.
         # One bell cannot sound inside another, so a handler that the bell runs gets its signals raised again instead.
-        again = functools.partial(_thread.interrupt_main, next(iter(waiting)))
+        again = functools.partial(_interrupt_main, next(iter(waiting)))
         guard.Receipt.__del__ = staticmethod(again if _in_bell else _ring)  # type: ignore[attr-defined]
         return
     _disarm()
-    was_in_bell = _in_bell
+    was_in_bell, due = _in_bell, []
     try:
         _in_bell = was_in_bell or by_bell
-        for number in list(waiting):
-            if arrival := waiting.pop(number, None):
-                arrival.handler(number, frame)
+        # All are taken out at once, so that one that waits its turn does not cancel the calls of another's handler.
+        due = [(number, arrival) for number in sorted(waiting) if (arrival := waiting.pop(number, None))]
+        while due:
+            number, arrival = due.pop(0)
+            arrival.handler(number, frame)
     except BaseException as error:
         vars(error).setdefault(_RAISED_AT, time.monotonic())
         raise
     finally:
         _in_bell = was_in_bell
+        waiting.update(due)
         if waiting:
             _ring()
 

@@ -7,6 +7,7 @@ from tffs.host import (
     collector,
     compressors,
     copies,
+    destructors,
     finalizers,
     forks,
     interrupts,
@@ -28,6 +29,7 @@ _FOR_PYTHON: dict[ModuleType, str] = {
 }
 _FOR_TENSORFLOW: dict[ModuleType, str] = {
     iterators: "an exception in a dataset loop arrives without a crash",
+    destructors: "a collection inside a filesystem call cannot cause a deadlock",
     pins: "exit is clean with live iterators, sessions or summary writers",
     compressors: "a compressed TFRecord file left open is complete at exit",
     copies: "a failed gfile.copy leaves its target as it was",

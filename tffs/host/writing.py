@@ -22,7 +22,8 @@ def opened(writer: Open) -> None:
 
 def append(writer: Open, data: bytes | memoryview) -> None:
     if not collector.is_running_here():
-        return _in_turn(writer, lambda: writer.file.append(data))
+        _in_turn(writer, lambda: writer.file.append(data))
+        return
     kept = bytes(data)
 
     def append_or_give_up() -> None:
@@ -75,7 +76,8 @@ def release(writer: Open) -> None:
         patience = 0
     else:
         try:
-            return clean_up()
+            clean_up()
+            return
         except StatusError as error:
             if error.code is not Code.CANCELLED:
                 raise

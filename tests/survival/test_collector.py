@@ -1,0 +1,113 @@
+"""The garbage collector may free a file or a pipeline on any thread, under any lock."""
+
+import gzip
+
+from tests.survival.records import count_whole, split
+from tests.survival.runs import repeated
+
+GARBAGE = """
+    gc.disable()
+
+    def abandon(*things):
+        cycle = list(things)
+        cycle.append(cycle)
+"""
+
+UNDER_THE_PLUGINS_LOCK = (
+    GARBAGE
+    + """
+    lock = threading.Lock()
+
+    def locked(method, path):
+        with lock:
+            if path.endswith("trigger") and method == "read":
+                gc.collect()
+
+    register(Hooked(locked), timeout=600)
+    tf.io.write_file(f"{ROOT}/trigger", "text")
+    text, zipped = GFile(f"{ROOT}/text", "w"), tf.io.TFRecordWriter(f"{ROOT}/zipped", "GZIP")
+    noise, reader = tf.io.TFRecordWriter(f"{ROOT}/noise", "GZIP"), GFile(f"{ROOT}/trigger")
+    text.write("text")
+    zipped.write(record(0))
+    noise.write(chance.randbytes(200_000))
+    reader.read(1)
+    abandon(text, zipped, noise, reader)
+    del text, zipped, noise, reader
+    if SEED % 2:
+        with lock:
+            gc.collect()
+    else:
+        GFile(f"{ROOT}/trigger").read()
+    tell(text=GFile(f"{ROOT}/text").read())
+"""
+)
+
+
+@repeated(10, quick=2)
+def test_files_freed_under_the_plugins_own_lock_are_published(backend, seeds):
+    for run in backend.run_each(UNDER_THE_PLUGINS_LOCK, seeds):
+        assert run.expect() == {"text": "text"}
+        assert count_whole(gzip.decompress(run.read("zipped"))) == 1
+        assert [len(data) for data in split(gzip.decompress(run.read("noise")))] == [200_000]
+
+
+@repeated(4)
+def test_a_file_freed_on_the_plugins_event_loop_is_published(backend, seeds):
+    program = """
+    import asyncio
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+
+    async def call(function):
+        function()
+
+    register(Hooked(lambda *_: asyncio.run_coroutine_threadsafe(call(bool), loop).result()), timeout=600)
+    file = GFile(f"{ROOT}/text", "w")
+    file.write("text")
+    abandon(file)
+    del file
+    asyncio.run_coroutine_threadsafe(call(gc.collect), loop).result()
+"""
+    for run in backend.run_each(GARBAGE + program, seeds):
+        run.expect()
+        assert run.read("text") == b"text"
+
+
+INSIDE_TENSORFLOW = (
+    GARBAGE
+    + """
+    abandoned, collected = threading.Event(), threading.Event()
+
+    def collect(method, path):
+        if method == "read" and path.endswith("second"):
+            abandoned.wait()
+            gc.collect()
+            collected.set()
+        if method == "write" and "/logs/events" in path:
+            gc.collect()
+
+    register(Hooked(collect), timeout=600)
+    for name in ("first", "second"):
+        tf.io.write_file(f"{ROOT}/{name}", "line")
+
+    # The iterator is collected inside a read by its own prefetch thread.
+    iterator = iter(tf.data.TextLineDataset([f"{ROOT}/first", f"{ROOT}/second"]).prefetch(4))
+    step = tf.function(lambda source=iterator: next(source), autograph=False)
+    step()
+    abandon(iterator, step)
+    del iterator, step
+    abandoned.set()
+    collected.wait()
+
+    # One summary writer is collected while TensorFlow holds its table of resources to create another.
+    abandon(tf.summary.create_file_writer(NATIVE))
+    tf.summary.create_file_writer(f"{ROOT}/logs").close()
+    tell(done=True)
+"""
+)
+
+
+@repeated(10)
+def test_tensorflows_own_objects_may_be_collected_inside_a_filesystem_call(backend, seeds):
+    for run in backend.run_each(INSIDE_TENSORFLOW, seeds):
+        assert run.expect() == {"done": True}
