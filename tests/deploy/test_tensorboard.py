@@ -1,5 +1,6 @@
 """Stock TensorBoard on our schemes."""
 
+import collections
 import json
 import sys
 import urllib.request
@@ -58,20 +59,16 @@ def test_tensorboard_serves_scalars_and_then_later_ones_and_idles_cheaply(scheme
 
 
 def requests_of_an_idle_reload(board, proxy):
-    """Each reload starts by asking about the log directory, so count from one such request to the next."""
+    """The most of three. TensorBoard logs the start of a reload before it makes a request for it."""
 
-    def wait_for_reloads(count):
-        done = board.output.count("done reloading")
-        board.until(lambda: board.output.count("done reloading") >= done + count)
+    def reloads_begun():
+        return board.output.count("reload process beginning")
 
-    wait_for_reloads(1)
-    proxy.heal()
-    wait_for_reloads(4)
-    requests = [(request.method, request.target) for request in proxy.requests]
-    last_run = [index for index, (_, target) in enumerate(requests) if "/run9/events" in target]
-    reloads = board.output  # PLACEHOLDER
-    print(len(requests), proxy.counts(), requests[:120], last_run)
-    return len(requests) / 4
+    counts, first = collections.Counter(), reloads_begun() + 2
+    proxy.inject(None, on=lambda request: counts.update([reloads_begun()]))
+    board.until(lambda: reloads_begun() >= first + 3)
+    print("Requests by reload:", dict(counts))
+    return max(counts[reload] for reload in range(first, first + 3))
 
 
 def test_bad_config_stops_tensorboard_with_its_message():

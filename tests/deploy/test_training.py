@@ -31,6 +31,7 @@ print("STEPS", *sorted(event.step for event in parsed for value in event.summary
 
 DATASETS = """
 import sys
+import numpy as np
 import tensorflow_datasets as tfds
 import tffs.auto
 
@@ -40,7 +41,7 @@ class Squares(tfds.core.GeneratorBasedBuilder):
     VERSION = tfds.core.Version("1.0.0")
 
     def _info(self):
-        return tfds.core.DatasetInfo(builder=self, features=tfds.features.FeaturesDict({"square": "int64"}))
+        return tfds.core.DatasetInfo(builder=self, features=tfds.features.FeaturesDict({"square": np.int64}))
 
     def _split_generators(self, downloads):
         return {"train": self._generate_examples()}
@@ -70,8 +71,8 @@ local = epath.Path(sys.argv[1])
 local.write_text("hello")
 assert os.path.exists(local) and "://" not in str(epath.Path("/tmp/a")), "a scheme captured a local folder"
 for scheme in ("tmp", "later"):
-    path = epath.Path(f"{scheme}://bucket") / "ab" / "c.txt"
-    assert os.fspath(path) == str(pickle.loads(pickle.dumps(path))) == f"{scheme}://bucket/ab/c.txt"
+    path = epath.Path(f"{scheme}://{scheme}-bucket") / "ab" / "c.txt"
+    assert os.fspath(path) == str(pickle.loads(pickle.dumps(path))) == f"{scheme}://{scheme}-bucket/ab/c.txt"
     path.parent.mkdir(parents=True)
     local.copy(path)
     assert [found.read_text() for found in path.parent.glob("*.txt")] == ["hello"]
