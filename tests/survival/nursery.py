@@ -4,6 +4,7 @@ It reads one batch of jobs per line, and answers with their exit codes. No Tenso
 """
 
 import contextlib
+import faulthandler
 import gc
 import json
 import os
@@ -29,6 +30,9 @@ def serve():
             for pid, (index, deadline) in list(running.items()):
                 ended, status = os.waitpid(pid, os.WNOHANG)
                 if ended or time.monotonic() > deadline:
+                    if not ended:
+                        os.kill(pid, signal.SIGQUIT)  # It prints where it hangs.
+                        time.sleep(0.5)
                     with contextlib.suppress(ProcessLookupError):
                         os.killpg(pid, signal.SIGKILL)
                     if not ended:
@@ -47,6 +51,8 @@ def become(job):
         os.dup2(os.open(f"{job['folder']}/{name}", os.O_WRONLY | os.O_CREAT | os.O_APPEND), descriptor)
     os.environ.update(job["env"])
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background jobs inherit SIG_IGN.
+    faulthandler.enable()
+    faulthandler.register(signal.SIGQUIT)
     sys.argv = [f"{job['folder']}/program.py"]
     main = sys.modules["__main__"] = types.ModuleType("__main__")
     main.__file__, main.__spec__ = sys.argv[0], None

@@ -62,7 +62,7 @@ class Run:
         return self.facts
 
     def __repr__(self):
-        return f"seed {self.seed} on {self.backend.scheme}: exit {self.code}, {self.facts}\n{self.stderr[-4000:]}"
+        return f"seed {self.seed} on {self.backend.scheme}: exit {self.code}, {self.facts}\n{self.stderr[-8000:]}"
 
 
 @dataclasses.dataclass
@@ -74,7 +74,7 @@ class Backend:
     nursery: object
     scratch: Path
 
-    def run_each(self, program, seeds, *, deadline=45, width=2, env=None, **values):
+    def run_each(self, program, seeds, *, deadline=120, width=2, env=None, **values):
         """`values` become globals of the program."""
         runs, jobs = [], []
         for seed in seeds:

@@ -73,7 +73,7 @@ def test_a_file_freed_on_the_plugins_event_loop_is_published(backend, seeds):
         assert run.read("text") == b"text"
 
 
-INSIDE_TENSORFLOW = (
+IN_ITS_OWN_READ = (
     GARBAGE
     + """
     abandoned, collected = threading.Event(), threading.Event()
@@ -83,31 +83,58 @@ INSIDE_TENSORFLOW = (
             abandoned.wait()
             gc.collect()
             collected.set()
-        if method == "write" and "/logs/events" in path:
-            gc.collect()
 
     register(Hooked(collect), timeout=600)
     for name in ("first", "second"):
         tf.io.write_file(f"{ROOT}/{name}", "line")
+    lines = lambda: tf.data.TextLineDataset([f"{ROOT}/first", f"{ROOT}/second"]).prefetch(4)
 
-    # The iterator is collected inside a read by its own prefetch thread.
-    iterator = iter(tf.data.TextLineDataset([f"{ROOT}/first", f"{ROOT}/second"]).prefetch(4))
-    step = tf.function(lambda source=iterator: next(source), autograph=False)
-    step()
-    abandon(iterator, step)
-    del iterator, step
+    def iterator():
+        source = iter(lines())
+        step = tf.function(lambda: next(source), autograph=False)
+        step()
+        return step
+
+    def session():
+        with tf.Graph().as_default():
+            element = tf.compat.v1.data.make_one_shot_iterator(lines()).get_next()
+            live = tf.compat.v1.Session()
+        live.run(element)
+        return live
+
+    abandon([iterator, session][SEED % 2]())
     abandoned.set()
     collected.wait()
-
-    # One summary writer is collected while TensorFlow holds its table of resources to create another.
-    abandon(tf.summary.create_file_writer(NATIVE))
-    tf.summary.create_file_writer(f"{ROOT}/logs").close()
-    tell(done=True)
 """
 )
 
 
-@repeated(10)
-def test_tensorflows_own_objects_may_be_collected_inside_a_filesystem_call(backend, seeds):
-    for run in backend.run_each(INSIDE_TENSORFLOW, seeds):
-        assert run.expect() == {"done": True}
+@repeated(10, quick=2)
+def test_a_pipeline_may_be_collected_inside_a_read_by_its_own_prefetch_thread(backend, seeds):
+    for run in backend.run_each(IN_ITS_OWN_READ, seeds):
+        run.expect()
+
+
+WHILE_CREATING_A_SUMMARY = (
+    GARBAGE
+    + """
+    def allocate(method, path):
+        gc.set_threshold(1)
+        [[] for _ in range(100)]
+        gc.set_threshold(10**9)
+
+    register(Hooked(allocate), timeout=600)
+    gc.collect()
+    gc.set_threshold(10**9)
+    gc.enable()
+    abandon(tf.data.Dataset.range(5).shuffle(5).cache())
+    tf.summary.create_file_writer(f"{ROOT}/logs").close()
+    finish(enabled=gc.isenabled())
+"""
+)
+
+
+@repeated(4)
+def test_a_summary_writer_can_be_created_while_a_dataset_awaits_collection(backend, seeds):
+    for run in backend.run_each(WHILE_CREATING_A_SUMMARY, seeds):
+        assert run.expect() == {"enabled": True}

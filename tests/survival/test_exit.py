@@ -252,25 +252,24 @@ def test_exit_removes_the_lock_of_a_half_filled_cache(backend):
 def test_the_programs_own_objects_are_still_finalized_and_a_late_write_fails_loudly(local):
     program = """
         class Late:
-            def __del__(self):
+            def __del__(self, write=os.write):
                 self.file.close()
                 try:
                     self.exists(self.uri)
                 except Exception as error:
-                    self.native.write(str(error))
-                self.native.close()
+                    write(2, error.message.encode())
 
         register(Hooked(lambda *_: None))
         late = Late()
-        late.exists, late.uri, late.native = gfile.exists, ROOT, open(f"{NATIVE}/said", "w")
+        late.exists, late.uri = gfile.exists, ROOT
         late.file = GFile(f"{ROOT}/text", "w")
         late.file.write("text")
         iterator = iter(tf.data.TextLineDataset(f"{ROOT}/text").prefetch(1))
     """
     run = local.run(program)
-    run.expect()
+    run.expect(quiet=False)
     assert run.read("text") == b"text"
-    assert "use an atexit handler" in (run.folder / "native/said").read_text()
+    assert run.stderr.endswith("use an atexit handler, not __del__")
 
 
 @pytest.mark.every_version

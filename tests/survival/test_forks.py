@@ -42,11 +42,11 @@ FORKING = """
     for thread in threads:
         thread.start()
     time.sleep(chance.uniform(0, 0.1))
-    process = multiprocessing.get_context("fork").Process(target=child, args=("by_multiprocessing",))
-    process.start()
     if not (pid := os.fork()):
         child("by_fork")
         sys.exit(3)
+    process = multiprocessing.get_context("fork").Process(target=child, args=("by_multiprocessing",))
+    process.start()
     stop.set()
     process.join()
     codes = [process.exitcode, os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])]
@@ -88,3 +88,28 @@ def test_a_spawned_child_reads_and_writes(backend):
     run = backend.run(program)
     assert run.expect(quiet=False) == {"code": 0}
     assert (run.read("child"), run.read("held")) == (b"text", b"parent")
+
+
+@pytest.mark.every_version
+def test_an_inherited_reader_goes_on_through_the_childs_own_plugin(local):
+    program = """
+        class Pids(tffs.ObjectStore):
+            def __init__(self):
+                self.pid = os.getpid()
+
+            def stat(self, key):
+                return tffs.Stat(size=1 << 30)
+
+            def read(self, key, offset, size):
+                assert self.pid == os.getpid()
+                return bytes(size)
+
+        tffs.register("pids", Pids)
+        reader = GFile("pids://file", "rb")
+        reader.read(1)
+        if not (pid := os.fork()):
+            finish(read=len(reader.read(20 << 20)))
+        os.waitpid(pid, 0)
+        finish()
+    """
+    assert local.run(program).expect(quiet=False) == {"read": 20 << 20}

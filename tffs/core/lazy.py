@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Callable
+from typing import Any
 
 from tffs.base import Filesystem, ObjectStore
 from tffs.core.backend import Backend, Call, Policy
@@ -17,6 +18,22 @@ Plugin = Filesystem | ObjectStore
 Factory = Callable[[], Plugin]
 
 _KEPT_CODES = TRANSIENT | {Code.CANCELLED, Code.INVALID_ARGUMENT, Code.PERMISSION_DENIED, Code.UNAUTHENTICATED}
+
+
+class _Inheritable(Backend):
+    """A file that was opened before a fork goes on through the child's plugin, not the parent's connections."""
+
+    def __init__(self, scheme: str, plugin: Plugin, policy: Policy, current: Callable[[], Store]) -> None:
+        self._pid, self._current = os.getpid(), current
+        super().__init__(scheme, plugin, policy)
+
+    @property
+    def plugin(self) -> Any:
+        return self._plugin if self._pid == os.getpid() else self._current().plugin
+
+    @plugin.setter
+    def plugin(self, plugin: Any) -> None:
+        self._plugin = plugin
 
 
 class LazyStore:
@@ -57,5 +74,5 @@ class LazyStore:
     def _wrap(self, plugin: object) -> Store:
         if not isinstance(plugin, Filesystem | ObjectStore):
             raise TypeError(f"a plugin must be a tffs.Filesystem or tffs.ObjectStore, not {type(plugin).__name__}")
-        backend = Backend(self._scheme, plugin, self._policy)
+        backend = _Inheritable(self._scheme, plugin, self._policy, self.get)
         return KeySpace(backend) if isinstance(plugin, ObjectStore) else Tree(backend)

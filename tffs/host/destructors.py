@@ -1,8 +1,8 @@
 """Moving TensorFlow's own finalizers off the threads that it is waiting for.
 
-The garbage collector may start inside a callback, or on a thread that serves one. An iterator that is destroyed there
-waits for its prefetch thread, which may be this one. A resource waits for a lock that TensorFlow holds while it opens
-a summary file. So there they are destroyed on another thread, once the collection is over.
+The garbage collector may start inside a callback, or on a thread that serves one. An iterator or a Session that is
+destroyed there waits for its prefetch thread, which may be this one. So it is destroyed on another thread, once the
+collection is over.
 """
 
 import sys
@@ -12,12 +12,6 @@ from collections.abc import Callable
 from typing import Any
 
 from tffs.host import collector, errands, guard, private
-
-_CLASSES = (
-    ("ops.resource_variable_ops", "EagerResourceDeleter"),
-    ("trackable.resource", "CapturableResource"),
-    ("client.session", "BaseSession"),
-)
 
 
 def finalizer(destroy: Callable[[Any], object]) -> Callable[[Any], object]:
@@ -50,6 +44,6 @@ def _after_collection(destroy: Callable[[Any], object], victim: Any) -> None:
 
 
 def install() -> None:
-    for kind in [private.of_tensorflow(*place) for place in _CLASSES]:
-        private.expect("__del__" in vars(kind), f"{kind.__name__} has no __del__")
-        kind.__del__ = finalizer(kind.__del__)
+    session = private.of_tensorflow("client.session", "BaseSession")
+    private.expect("__del__" in vars(session), "BaseSession has no __del__")
+    session.__del__ = finalizer(session.__del__)

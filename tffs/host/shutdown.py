@@ -45,6 +45,9 @@ def _stop_threads(live: pins.Live) -> None:
     finally:
         live.pin_pipelines()
         parking.park(bool(live.iterators or live.owners))
+        # An open file leads to its plugin's module, whose own objects Python must still be able to finalize.
+        handles.readers.clear()
+        handles.writers.clear()
 
 
 def install() -> None:

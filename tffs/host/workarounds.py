@@ -16,6 +16,7 @@ from tffs.host import (
     private,
     shutdown,
     signals,
+    summaries,
 )
 
 # Each with what it guarantees.
@@ -29,7 +30,8 @@ _FOR_PYTHON: dict[ModuleType, str] = {
 }
 _FOR_TENSORFLOW: dict[ModuleType, str] = {
     iterators: "an exception in a dataset loop arrives without a crash",
-    destructors: "a collection inside a filesystem call cannot cause a deadlock",
+    destructors: "a Session that the garbage collector frees cannot cause a deadlock",
+    summaries: "garbage collection cannot stall the creation of a summary writer",
     pins: "exit is clean with live iterators, sessions or summary writers",
     compressors: "a compressed TFRecord file left open is complete at exit",
     copies: "a failed gfile.copy leaves its target as it was",

@@ -1,0 +1,206 @@
+"""Each workaround is needed, is installed only with a scheme, and leaves other tools working."""
+
+import textwrap
+
+import pytest
+
+from tests.survival import test_collector, test_copies, test_exceptions, test_exit, test_signals
+
+pytestmark = pytest.mark.every_version
+
+SIGNAL_IN_A_WRITE = """
+    once = [signal.SIGINT]
+    register(Hooked(lambda method, path: method == "write" and once and signal.raise_signal(once.pop())))
+    try:
+        tf.io.write_file(f"{ROOT}/data", "text")
+    except KeyboardInterrupt:
+        finish(size=gfile.stat(f"{ROOT}/data").length)
+"""
+
+CHILD_WRITES = """
+    register()
+    file = GFile(f"{ROOT}/text", "w")
+    file.write("parent")
+    if not (pid := os.fork()):
+        file.write("child")
+        finish(child="was told that its write worked")
+    os.waitpid(pid, 0)
+    finish()
+"""
+
+THREAD_AT_TEARDOWN = """
+    class Slow:
+        def __del__(self, sleep=time.sleep, listdir=os.listdir, write=os.write):
+            sleep(1)
+            write(1, b'{"ended": %d}' % len(self.threads - set(listdir("/proc/self/task"))))
+
+    register()
+    write_records(f"{ROOT}/data", 10)
+    names = tf.data.Dataset.from_tensors(f"{ROOT}/data").repeat()
+    iterator, slow = iter(names.map(tf.io.read_file, num_parallel_calls=8).prefetch(10**5)), Slow()
+    next(iterator)
+    slow.threads = set(os.listdir("/proc/self/task"))
+"""
+
+
+def skipping(name):
+    return f"workarounds.tried.add(workarounds.{name})"
+
+
+def fails(run):
+    return run.code != 0
+
+
+WITHOUT = {
+    "iterators": (skipping("iterators"), test_exceptions.UNWINDING, fails),
+    "signals": (skipping("signals"), SIGNAL_IN_A_WRITE, fails),
+    "interrupts": (skipping("interrupts"), test_signals.STALLED, fails),
+    "collector": (skipping("collector"), test_collector.UNDER_THE_PLUGINS_LOCK, fails),
+    "destructors": ("workarounds.destructors._is_unsafe_here = bool", test_collector.IN_ITS_OWN_READ, fails),
+    "summaries": (skipping("summaries"), test_collector.WHILE_CREATING_A_SUMMARY, fails),
+    "forks": (skipping("forks"), CHILD_WRITES, lambda run: run.facts),
+    "shutdown": (skipping("shutdown"), test_exit.UNCLOSED, fails),
+    "pins": (skipping("pins"), test_exit.PIPELINES, fails),
+    "parking": (
+        "workarounds.shutdown.parking.park = bool",
+        THREAD_AT_TEARDOWN,
+        lambda run: fails(run) or run.facts["ended"],
+    ),
+    "finalizers": (skipping("finalizers"), test_exit.CLOSED_BY_FINALIZER, lambda run: not run.read("text")),
+    "compressors": (skipping("compressors"), test_exit.UNCLOSED, lambda run: not run.read("zipped")),
+    "caches": (
+        "workarounds.shutdown.caches.release = bool",
+        test_exit.CACHING,
+        lambda run: run.read("cache_0.lockfile"),
+    ),
+    "copies": (
+        "workarounds.copies.is_copying = lambda _: False",
+        test_copies.FAILED_COPIES,
+        lambda run: run.read("old") != b"old",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", WITHOUT)
+def test_the_failure_returns_without_the_workaround(request, name):
+    sabotage, program, went_wrong = WITHOUT[name]
+    backend = request.getfixturevalue("s3" if name in ("copies", "shutdown") else "local")
+    source = f"from tffs.host import workarounds\n{sabotage}\n{textwrap.dedent(program)}"
+    run = backend.run(source, deadline=8 if went_wrong is fails else 120)
+    assert went_wrong(run) and "NameError" not in run.stderr and "AttributeError" not in run.stderr, run
+
+
+def test_a_signal_inside_the_plugin_arrives_after_the_write(local):
+    assert local.run(SIGNAL_IN_A_WRITE).expect() == {"size": 4}
+
+
+def test_threads_that_are_still_reading_are_not_ended_by_a_slow_teardown(local):
+    assert local.run(THREAD_AT_TEARDOWN).expect() == {"ended": 0}
+
+
+def test_nothing_changes_until_a_scheme_is_registered(local):
+    program = """
+        import _signal, weakref
+        import tffs.abi
+        from tensorflow.python.data.ops.iterator_ops import OwnedIterator
+
+        def state():
+            patched = _signal.signal, _signal.getsignal, getattr(OwnedIterator, "__del__", None)
+            return patched, list(gc.callbacks), atexit._ncallbacks(), sys.gettrace(), threading.active_count()
+
+        before = state()
+        tffs.abi.Tables(object())
+        untouched = state() == before and type(_signal.signal) is type(len) and not hasattr(OwnedIterator, "__del__")
+        register()
+        finish(untouched=untouched, changed=state() != before)
+    """
+    assert local.run(program).expect() == {"untouched": True, "changed": True}
+
+
+def test_a_private_detail_that_has_changed_gives_one_warning_that_names_the_lost_guarantee(local):
+    program = """
+        from tensorflow.python.data.ops import iterator_ops
+        iterator_ops.OwnedIterator.__del__ = lambda self: None
+        register()
+        tffs.register("second", "memory")
+        tf.io.write_file(f"{ROOT}/text", "text")
+        finish()
+    """
+    run = local.run(program)
+    run.expect(quiet=False)
+    assert run.stderr.count("can no longer guarantee") == 1
+    assert "an exception in a dataset loop" in run.stderr and "OwnedIterator has a __del__" in run.stderr
+    assert run.read("text") == b"text"
+
+
+def test_signals_are_deferred_when_another_thread_registers(local):
+    program = """
+        real = register
+
+        def register(*arguments):
+            thread = threading.Thread(target=real, args=arguments)
+            thread.start()
+            thread.join()
+    """
+    assert local.run(textwrap.dedent(program) + textwrap.dedent(SIGNAL_IN_A_WRITE)).expect() == {"size": 4}
+
+
+def test_handlers_look_and_work_as_before_for_signal_and_asyncio(local):
+    program = """
+        import asyncio
+        register(Hooked(lambda method, path: method == "write" and signal.raise_signal(signal.SIGUSR1)))
+        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+        assert signal.signal(signal.SIGTERM, print) is signal.SIG_DFL
+        assert signal.signal(signal.SIGTERM, signal.SIG_IGN) is print
+
+        async def main():
+            seen, arrived = [], asyncio.Event()
+            asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, lambda: (seen.append(1), arrived.set()))
+            tf.io.write_file(f"{ROOT}/data", "text")
+            await arrived.wait()
+            await asyncio.sleep(0.1)
+            return len(seen)
+
+        finish(seen=asyncio.run(main()))
+    """
+    assert local.run(program).expect() == {"seen": 1}
+
+
+@pytest.mark.parametrize("tool", ["coverage", "debugger"])
+def test_coverage_and_debuggers_see_the_plugin_and_go_on_after_an_interrupt(local, tool):
+    program = """
+        import bdb, coverage
+
+        def hook(method, path):
+            if method == "write":
+                signal.raise_signal(signal.SIGINT)
+
+        def after():
+            return None
+
+        class Stepper(bdb.Bdb):
+            def user_line(self, frame):
+                if frame.f_code.co_filename == __file__:
+                    lines.add(frame.f_lineno)
+
+        register(Hooked(hook))
+        tf.io.write_file(f"{NATIVE}/warm", "")
+        lines, measure = set(), coverage.Coverage(data_file=None, include=[__file__], config_file=False)
+
+        def work():
+            try:
+                with GFile(f"{ROOT}/data", "w") as file:
+                    file.write("text")
+            except KeyboardInterrupt:
+                after()
+
+        if TOOL == "coverage":
+            measure.start()
+            work()
+            measure.stop()
+            lines = set(measure.get_data().lines(__file__))
+        else:
+            Stepper().runcall(work)
+        finish(seen=[function.__code__.co_firstlineno + 1 in lines for function in (hook, after)])
+    """
+    assert local.run(program, TOOL=tool).expect() == {"seen": [True, True]}
