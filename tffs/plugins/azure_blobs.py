@@ -35,7 +35,7 @@ class Blobs(tffs.ObjectStore):
         return self._fs, container, name
 
     def _blob(self, path: str) -> "_Blob":
-        return _Blob(*self._locate(path))
+        return _Blob(*self._locate(_literal(path)))
 
     def stat(self, path: str) -> tffs.Stat:
         blob = self._blob(path)
@@ -60,7 +60,7 @@ class Blobs(tffs.ObjectStore):
         return len(data), _stat(found, int(found.content_range.rpartition("/")[2]))
 
     def list_page(self, prefix: str, delimited: bool, token: str | None, limit: int) -> tffs.Page:
-        fs, container, start = self._locate(prefix)
+        fs, container, start = self._locate(_literal(prefix))
         in_container = prefix.count("/") >= self.bucket_depth
         base = prefix.removesuffix(start if in_container else container)
 
@@ -195,6 +195,12 @@ def _call(fs: Any, method: Callable[..., Awaitable[T]], *arguments: Any, **keywo
         return await method(*arguments, **keywords, retry_total=0, connection_timeout=seconds, read_timeout=seconds)
 
     return event_loop.run(fs.loop, bounded())
+
+
+def _literal(path: str) -> str:
+    if "\\" in path:
+        raise tffs.StatusError(Code.INVALID_ARGUMENT, "Azure takes a backslash in a name for a slash")
+    return path
 
 
 def _error_code(error: HttpResponseError) -> str:

@@ -31,6 +31,7 @@ _BROKEN_CONNECTION = {
     *("ServiceRequestError", "ServiceResponseError", "IncompleteReadError"),  # Azure.
     *("HTTPClientError", "NoValidConnectionsError"),  # botocore and paramiko.
 }
+_BROKEN_SSH = ("Server connection dropped", "Socket is closed")  # paramiko has no class for these.
 _TIMED_OUT = {"TimeoutError", "Timeout", "ReadTimeoutError"}
 
 
@@ -46,7 +47,7 @@ def translate(error: Exception) -> Exception:
     if isinstance(error, ConnectionError | TimeoutError):
         return error
     kinds = {kind.__name__ for kind in type(error).__mro__}
-    if kinds & (_TIMED_OUT | _BROKEN_CONNECTION):
+    if kinds & (_TIMED_OUT | _BROKEN_CONNECTION) or str(error).startswith(_BROKEN_SSH):
         code = Code.DEADLINE_EXCEEDED if kinds & _TIMED_OUT else Code.UNAVAILABLE
         return tffs.StatusError(code, f"{type(error).__name__}: {error}".removesuffix(": "))
     for holder in (error, getattr(error, "response", None)):

@@ -6,6 +6,7 @@ nothing, appending crashes, and no request has a timeout.
 
 import inspect
 import re
+import uuid
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -20,6 +21,7 @@ from tffs.plugins import network_errors
 from tffs.plugins.servers import Appender, ServerPaths, refuse_to_empty, replace_in_steps
 
 _DEFAULT_PORT = 9870
+_API = "/webhdfs/v1"
 
 _BY_EXCEPTION = {
     "FileNotFoundException": Code.NOT_FOUND,
@@ -130,6 +132,7 @@ class WebHdfs(tffs.Filesystem):
 class _NameNode:
     def __init__(self, host: str, port: int, options: dict[str, Any]) -> None:
         self._fs = WebHDFS(host, port, **options, skip_instance_cache=True)
+        self._quirks: dict[str, bool] = {}
         for prefix in ("http://", "https://"):
             self._fs.session.mount(prefix, requests.adapters.HTTPAdapter(pool_maxsize=64))
 
@@ -173,10 +176,32 @@ class _NameNode:
         location = self._fs._apply_proxy(reply.headers["Location"])
         # A DataNode finds its token in the URL. The password is for the NameNode, or the gateway in front of both.
         auth = None if urlsplit(location).hostname == urlsplit(reply.url).hostname else lambda request: request
+        # The NameNode's spelling of the path may be that of another file: it composes accents.
+        address, _, query = location.partition("?")
+        if _API in address:
+            base = address.partition(_API)[0] + _API
+            is_twice = "%" in path and self._unescapes_twice(base, query, auth)
+            location = f"{base}{quote(path.replace('%', '%25') if is_twice else path)}?{query}"
         reply = self._send(method, location, data=data, auth=auth, headers={"Content-Type": "application/octet-stream"})
         if reply.is_redirect:
             raise tffs.StatusError(Code.UNKNOWN, "the DataNode answered with another redirect")
         return reply
+
+    def _unescapes_twice(self, base: str, query: str, auth: Any) -> bool:
+        """Hadoop 2.7's DataNode would write `a%41` over `aA`. Its error for a missing file shows if it does."""
+        if base not in self._quirks:
+            name, seen = uuid.uuid4().hex, ""
+            query = re.sub(r"\bop=\w+", "op=OPEN", query)
+            try:
+                self._send("GET", f"{base}/{name}%2541?{query}", auth=auth)
+            except (FileNotFoundError, tffs.StatusError) as error:
+                seen = str(error)
+            if name not in seen:
+                raise tffs.StatusError(
+                    Code.INVALID_ARGUMENT, f"cannot tell how the DataNode reads `%` in a name: {seen}"
+                )
+            self._quirks[base] = f"{name}A" in seen
+        return self._quirks[base]
 
     def _send(self, method: str, url: str, **keywords: Any) -> requests.Response:
         reply: requests.Response = self._fs.session.request(

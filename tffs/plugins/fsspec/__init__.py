@@ -11,7 +11,7 @@ from typing import Any
 import fsspec
 
 import tffs
-from tffs.plugins.fsspec.recipe import Recipe
+from tffs.plugins.fsspec.recipe import FSSPEC_KEYWORDS, Recipe
 
 Plugin = tffs.Filesystem | tffs.ObjectStore
 
@@ -28,6 +28,8 @@ _ADAPTERS = {
     "s3fs.core.S3FileSystem": "tffs.plugins.fsspec.built_in:s3",
     "fsspec.spec.AbstractFileSystem": "tffs.plugins.fsspec.generic:build",
 }
+# These take any keyword and drop it, so a mistyped `read_only` would go unnoticed.
+_CLOSED = ("cached", "dirfs", "ftp", "local", "tar", "zip")
 _HTTP = "fsspec.implementations.http.HTTPFileSystem"
 
 
@@ -37,6 +39,8 @@ def for_protocol(name: str, options: dict[str, Any]) -> Callable[[], Plugin]:
         inspect.signature(kind.__init__).bind(None, **options)
     except TypeError as error:
         raise TypeError(f"fsspec's {name!r} filesystem: {error}") from None
+    if kind.__module__.rpartition(".")[2] in _CLOSED and kind.__module__.startswith("fsspec."):
+        _check_keywords(name, kind, options)
     if isinstance(archive := options.get("fo"), str | os.PathLike) and not options.get("target_protocol"):
         # It is opened later, perhaps from another working directory.
         archive = os.fspath(archive)
@@ -57,6 +61,13 @@ def factory_of(recipe: Recipe) -> Callable[[], Plugin]:
     if check := getattr(adapter, "check", None):
         check(recipe)
     return partial(adapter, recipe)
+
+
+def _check_keywords(name: str, kind: Any, options: dict[str, Any]) -> None:
+    known = {keyword for base in kind.__mro__ for keyword in inspect.signature(base.__init__).parameters}
+    known -= {"self", "args", "kwargs", "storage_options"}
+    if unknown := sorted(options.keys() - known - set(FSSPEC_KEYWORDS)):
+        raise TypeError(f"{name} has no option {unknown[0]!r}; its keywords are: {', '.join(sorted(known))}")
 
 
 def _class_of(name: str) -> Any:

@@ -77,8 +77,6 @@ class _Archive(tffs.Filesystem):
             return tffs.StatusError(tffs.Code.DATA_LOSS, f"the archive is damaged: {error}")
         if isinstance(error, RuntimeError) and "encrypted" in str(error):
             return NotImplementedError("the member is encrypted")
-        if isinstance(error, OSError) and str(error) == "Socket is closed":  # paramiko's word for it.
-            return ConnectionResetError(str(error))
         return network_errors.translate(error)
 
 

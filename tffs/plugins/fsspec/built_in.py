@@ -1,9 +1,7 @@
 """fsspec filesystems for which tffs has a plugin of its own, which then gets their settings."""
 
 import tffs
-from tffs.plugins.fsspec.recipe import Recipe
-
-_FSSPEC_OWN = ("use_listings_cache", "listings_expiry_time", "max_paths", "skip_instance_cache", "asynchronous", "loop")
+from tffs.plugins.fsspec.recipe import FSSPEC_KEYWORDS, Recipe
 
 
 def local(recipe: Recipe) -> tffs.Filesystem:
@@ -15,7 +13,7 @@ def local(recipe: Recipe) -> tffs.Filesystem:
 def s3(recipe: Recipe) -> tffs.ObjectStore:
     from tffs.plugins.s3 import S3
 
-    return S3(**{name: value for name, value in recipe.keywords.items() if name not in _FSSPEC_OWN})
+    return S3(**{name: value for name, value in recipe.keywords.items() if name not in FSSPEC_KEYWORDS})
 
 
 def webhdfs(recipe: Recipe) -> tffs.Filesystem:

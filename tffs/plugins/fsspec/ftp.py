@@ -63,8 +63,8 @@ class Ftp(tffs.Filesystem):
                 line = client.sendcmd(f"MLST {absolute}").split("\n")[1]
             facts = dict(fact.partition("=")[::2] for fact in line.lstrip().partition(" ")[0].lower().split(";"))
         except ftplib.error_perm as error:
-            if not isinstance(self.translate_error(error), NotImplementedError | ftplib.error_perm):
-                raise
+            if not isinstance(known := self.translate_error(error), NotImplementedError | ftplib.error_perm):
+                raise known from None
             facts = self._listed(absolute)
         return _stat(facts)
 

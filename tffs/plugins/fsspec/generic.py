@@ -82,7 +82,15 @@ class _Files:
             if isinstance(_unwrapped(fs).dircache, DirCache):  # Anything else is the backend's index, not a cache.
                 _unwrapped(fs).dircache.clear()
                 _unwrapped(fs).invalidate_cache()
-            yield fs
+            try:
+                yield fs
+            except FileNotFoundError as error:
+                # Some backends call any failure "not found", a 503 included.
+                cause = network_errors.translate(error.__cause__) if isinstance(error.__cause__, Exception) else None
+                is_failure = isinstance(cause, tffs.StatusError | ConnectionError | TimeoutError | PermissionError)
+                if cause and is_failure and getattr(cause, "code", None) is not tffs.Code.NOT_FOUND:
+                    raise cause from None
+                raise
 
     def _full(self, path: str) -> str:
         full = self._paths.absolute(path) if self._first.root_marker == "/" else path
@@ -186,11 +194,6 @@ class _Files:
                 _write_through_file(fs, full, data)
 
     def translate_error(self, error: Exception, /) -> Exception:
-        # Some backends call any failure "not found", a 503 included.
-        if isinstance(error, FileNotFoundError) and isinstance(cause := error.__cause__, Exception):
-            known = network_errors.translate(cause)
-            if isinstance(known, tffs.StatusError | ConnectionError | TimeoutError | PermissionError):
-                return known
         if isinstance(error, NotImplementedError) and not str(error):
             return NotImplementedError(f"{type(_unwrapped(self._first)).__name__} does not implement this")
         return error if isinstance(error, FileNotFoundError | PermissionError) else network_errors.translate(error)

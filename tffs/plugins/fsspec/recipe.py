@@ -12,6 +12,16 @@ from fsspec.dircache import DirCache
 import tffs
 from tffs.plugins import event_loop
 
+FSSPEC_KEYWORDS = (
+    "use_listings_cache",
+    "listings_expiry_time",
+    "max_paths",
+    "skip_instance_cache",
+    "asynchronous",
+    "loop",
+)
+"""What every fsspec filesystem takes."""
+
 
 @dataclass(frozen=True, repr=False)  # The options may hold a password.
 class Recipe:

@@ -76,8 +76,17 @@ class Sftp(tffs.Filesystem):
         ]
 
     def read_into(self, path: str, offset: int, buffer: memoryview) -> tuple[int, tffs.Stat]:
-        path = self._paths.absolute(path)
-        with self._client() as client, _opened(client, path, "rb") as file:
+        absolute = self._paths.absolute(path)
+        try:
+            return self._read_into(absolute, offset, buffer)
+        except OSError as error:
+            # SFTP has no code for opening a directory.
+            if type(error) is OSError and (stat := self._stat(absolute)).is_dir:
+                return 0, stat
+            raise
+
+    def _read_into(self, absolute: str, offset: int, buffer: memoryview) -> tuple[int, tffs.Stat]:
+        with self._client() as client, _opened(client, absolute, "rb") as file:
             stat, count = _stat(file.stat()), 0
             size = 0 if stat.is_dir else min(len(buffer), stat.size - offset, _LARGEST_READ)
             spans = [(start, min(_PACKET, size - start)) for start in range(0, size, _PACKET)]
