@@ -83,8 +83,8 @@ def test_doctor_names_a_scheme_that_nothing_provides():
 
 def test_doctor_prints_no_secret_even_if_a_plugin_does(tmp_path):
     env = install_plugin(tmp_path, "acme", "acme = acme:Indiscreet", PLUGINS)
-    (tmp_path / "tffs.toml").write_text("[schemes.acme]\nlogin = { user = 'ann', password = 'hush-1' }")
-    env |= {"TFFS_CONFIG": str(tmp_path / "tffs.toml"), "SOME_TOKEN": "hush-2"}
+    (tmp_path / "tffs.toml").write_text("[schemes.acme]\nlogin = { user = '${WHO}', password = 'hush-1' }")
+    env |= {"TFFS_CONFIG": str(tmp_path / "tffs.toml"), "SOME_TOKEN": "hush-2", "WHO": "hush-5"}
     checks = doctor("acme://ann:hush-3@host/a?signature=hush-4", env=env, code=1)
     assert "were refused" in checks["access"]["message"]
     assert "hush" not in checks["output"]

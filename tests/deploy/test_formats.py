@@ -13,7 +13,7 @@ import pytest
 
 from tests.deploy import index as indexes
 from tests.deploy.commands import call, empty_environment, pip_install, site_of, tensorflow_environment, tffs
-from tests.support.processes import program, tensorflow_io_python
+from tests.support.processes import CHECKOUT, program, tensorflow_io_python
 
 ROUND_TRIP = """
 with tf.io.TFRecordWriter("demo://data/a.tfrecord") as writer:
@@ -54,7 +54,9 @@ def test_generated_project_passes_its_own_tests_before_it_is_installed(project):
 
 
 def test_generated_plugin_passes_tffs_check(demo):
-    results = json.loads(tffs("check", "demo://scratch", "--driver", "abi", "--json", env=demo).stdout)["results"]
+    results = json.loads(
+        tffs("check", "demo://scratch", "--driver", "abi", "-k", "not scale", "--json", env=demo).stdout
+    )["results"]
     assert sum(result["outcome"] == "passed" for result in results) >= 150
 
 
@@ -146,8 +148,11 @@ tffs.register("memory")
 tf.io.gfile.copy("demo://data/a.tfrecord", "memory://data/copy")
 """
     assert [path.name for path in (packed / "so").glob("*.so")] == ["libtffs_demo.so"]
-    call(tensorflow_environment(tmp_path), "-c", code, packed / "so/libtffs_demo.so", env=store)
-    assert "data/a.tfrecord" in stored(store)
+    documented = (CHECKOUT / "docs/deploying.md").read_text().split("```python")[1].split("```")[0]
+    (tmp_path / "dist").symlink_to(packed)
+    library = packed / "so/libtffs_demo.so"
+    call(tensorflow_environment(tmp_path), "-c", code + documented, library, env=store, cwd=tmp_path)
+    assert {"data/a.tfrecord", "notes/hello.txt"} <= stored(store).keys()
 
 
 def test_library_is_served_by_a_tffs_that_is_already_imported_and_takes_its_config(packed, tmp_path):

@@ -10,6 +10,7 @@ import pytest
 
 from tests.deploy import index as indexes
 from tests.deploy.commands import Background
+from tffs import manifest
 from tffs.cli import main
 from tffs.deploy import output
 
@@ -51,8 +52,8 @@ def test_bundle_follows_the_markers_and_platform_of_its_target_and_leaves_tensor
     assert wheels["armed"].endswith("aarch64.whl")
     assert "tensorflow-cpu" not in index.asked
     assert (tmp_path / "out/requirements.txt").read_text().count("--hash=sha256:") == len(wheels)
-    manifest = json.loads((tmp_path / "out/manifest.json").read_text())
-    assert (manifest["python"], manifest["platform"]) == ("3.10", "linux-aarch64")
+    packed = json.loads((tmp_path / "out/manifest.json").read_text())
+    assert (packed["python"], packed["platform"]) == ("3.10", "linux-aarch64")
     assert "was not loaded" in said
 
 
@@ -99,6 +100,25 @@ def test_wrong_use_is_refused(pack, tmp_path, monkeypatch, pyproject, arguments,
     assert code == 1
     assert words in said
     assert not (tmp_path / "out").exists()
+
+
+def test_plugin_may_import_the_tensorflow_that_it_does_not_carry(pack, tmp_path, monkeypatch):
+    (tmp_path / "host").mkdir()
+    (tmp_path / "host/tensorflow.py").write_text("from tffs.plugins.memory import Memory")
+    monkeypatch.syspath_prepend(tmp_path / "host")
+    source = "from tensorflow import Memory"
+    code, said = pack(
+        indexes.project(tmp_path / "project", entry_points="q = quick:Memory", source=source), "-o", "out"
+    )
+    assert code == 0, said
+
+
+def test_manifest_of_the_first_release_is_still_read_and_unknown_keys_are_ignored():
+    text = """{"format_version": 1, "format": "wheel", "name": "tffs-demo", "version": "0.1.0", "schemes": ["demo"],
+        "tffs": "0.1.0", "python": null, "platform": null, "contents": ["manifest.json"], "added_later": true}"""
+    packed = manifest.parse(text, "here")
+    packed.check()
+    assert packed.schemes == ["demo"]
 
 
 def test_only_an_earlier_result_of_the_same_kind_is_replaced(pack, tmp_path):

@@ -22,6 +22,10 @@ class Secrets:
     def __init__(self) -> None:
         self._values: set[str] = set()
         self.learn(os.environ)
+        # Whatever the config file takes from the environment may have been kept out of the file for a reason.
+        with contextlib.suppress(OSError), open(os.path.expanduser(os.environ.get("TFFS_CONFIG", "")), "rb") as file:
+            names = re.findall(rb"\$\{(\w+)\}", file.read(1 << 20).replace(b"\0", b""))  # It may be UTF-16.
+            self.learn([os.environ.get(name.decode()) for name in names], is_secret=True)
 
     def learn(self, settings: object, is_secret: bool = False) -> None:
         """Note each value that stands under a secret's name, at any depth."""

@@ -8,9 +8,21 @@ import sys
 from importlib import metadata
 
 
+class _Lender:
+    """Lends the packing environment to a plugin that imports TensorFlow, since the target brings its own."""
+
+    def __init__(self, host_path: tuple[str, ...]) -> None:
+        self._host_path = host_path
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name == "tensorflow":
+            sys.path += [entry for entry in self._host_path if entry not in sys.path]
+
+
 def main(site: str, package: str, library: str, *host_path: str) -> None:
     sys.path.append(site)
     importlib.import_module("site").addsitedir(site)
+    sys.meta_path.insert(0, _Lender(host_path))
 
     from tffs import Filesystem, ObjectStore, discovery
     from tffs.host import embedded
@@ -19,10 +31,7 @@ def main(site: str, package: str, library: str, *host_path: str) -> None:
         try:
             plugin = point.load()
         except ModuleNotFoundError as error:
-            if error.name != "tensorflow":
-                sys.exit(f"{point.value} does not import: {error}; is it in the wheel, or among the dependencies?")
-            sys.path += host_path  # The target brings its own TensorFlow.
-            plugin = point.load()
+            sys.exit(f"{point.value} does not import: {error}; is it in the wheel, or among the dependencies?")
         if not callable(plugin) or (isinstance(plugin, type) and not issubclass(plugin, Filesystem | ObjectStore)):
             sys.exit(f"{point.value} must be a subclass of tffs.Filesystem or tffs.ObjectStore, or a factory of one")
     if library:
