@@ -8,7 +8,7 @@ from tffs.core.backend import Policy, defines
 from tffs.core.held import HeldReader
 from tffs.core.lazy import Factory, LazyStore, Plugin
 from tffs.core.reader import RangeReader
-from tffs.core.store import Listing, Store, outcome, unless, wrong_kind
+from tffs.core.store import Listing, Store, outcome, wrong_kind
 from tffs.core.writer import BufferedWriter
 from tffs.errors import Code, StatusError
 
@@ -31,6 +31,8 @@ _OBJECT_STORE_NEEDS = {
     "rmdir": ("delete",),
     "rename": ("delete",),
 }
+
+_NO_DIRECTORY = (Code.NOT_FOUND, Code.FAILED_PRECONDITION, Code.INVALID_ARGUMENT)
 
 
 def abilities(plugin: Plugin | type[Plugin]) -> dict[str, str | None]:
@@ -110,8 +112,11 @@ class Contract:
             store, path = self._changing(uri, "mkdir")
         except StatusError:
             # Libraries call this on their data directory before they read it. If that exists, nothing is changed.
-            if unless(Code.NOT_FOUND, unless, Code.FAILED_PRECONDITION, self.is_directory, uri):
+            found = outcome(self.is_directory, uri)
+            if found is True:
                 return
+            if isinstance(found, StatusError) and found.code not in _NO_DIRECTORY:
+                raise found from None
             raise
         store.create_dirs(path)
 

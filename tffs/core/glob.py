@@ -22,9 +22,11 @@ _CLASSES = {
     "upper": "A-Z",
     "xdigit": "0-9a-fA-F",
 }
-_MEMBER = r"\[:[a-z]*:\]|\\.|[^\]\\]"
+_NESTED = r"\[:[a-z]*:\]|\[\..\.\]|\[=.=\]"
+_MEMBER = rf"{_NESTED}|\\.|(?!{_NESTED})[^\]\\]"
 _TOKEN = re.compile(rf"\[(?P<negated>[!^]?)(?P<members>\](?:{_MEMBER})*|(?:{_MEMBER})+)\]|\\?.", re.DOTALL)
-_RANGE = re.compile(r"\[:(?P<named>[a-z]*):\]|(?P<low>\\?.)(?:-(?P<high>\\?.))?", re.DOTALL)
+_END = r"\[\..\.\]|\\?."
+_RANGE = re.compile(rf"\[:(?P<named>[a-z]*):\]|\[=(?P<equal>.)=\]|(?P<low>{_END})(?:-(?P<high>{_END}))?", re.DOTALL)
 _NOTHING = "(?!)"
 
 
@@ -73,11 +75,18 @@ def _bracket(token: re.Match[str]) -> str:
             if item["named"] not in _CLASSES:
                 return _NOTHING
             members += _CLASSES[item["named"]]
-        elif (low := item["low"][-1]) <= (high := (item["high"] or low)[-1]):
+        elif item["equal"]:
+            members += re.escape(item["equal"])
+        elif (low := _letter(item["low"])) <= (high := _letter(item["high"] or item["low"])):
             members += f"{re.escape(low)}-{re.escape(high)}"
     if not members:
         return "." if token["negated"] else _NOTHING
     return f"[{'^' if token['negated'] else ''}{members}]"
+
+
+def _letter(end: str) -> str:
+    r"""The character of `a`, `\a` or `[.a.]`."""
+    return end[len(end) // 2]
 
 
 def matching(store: Store, pattern: str) -> list[str]:
@@ -90,7 +99,8 @@ def matching(store: Store, pattern: str) -> list[str]:
     fixed = next((index for index, name in enumerate(names) if name.regex), len(names))
     prefix = scheme + separator + "/".join(name.start for name in names[:fixed])
     if fixed == len(names):
-        return _if_present(store, prefix)
+        # TensorFlow gives a plain name back as it came, and takes the final slash off any pattern.
+        return _if_present(store, prefix.removesuffix("/") if "\\" in rest else prefix)
     top = paths.resolve(prefix, store.root, raw=False)
     levels = [name for name, text in zip(names[fixed:], written[fixed:], strict=True) if text not in ("", ".")]
     found = _search(store, top, levels)
@@ -107,9 +117,8 @@ def _exists(store: Store, path: str) -> bool:
 
 def _search(store: Store, top: str, levels: list[Name]) -> list[str]:
     """The paths, relative to `top`, that match one name per level."""
-    if len(levels) > 1 and (everything := store.descendants(top, levels[0].start)) is not None:
-        deep_enough = (path for path in everything if paths.depth(path) == len(levels))
-        return [path for path in deep_enough if all(map(Name.matches, levels, path.split("/")))]
+    if len(levels) > 1 and (everything := store.descendants(top, levels[0].start, len(levels))) is not None:
+        return [path for path in everything if all(map(Name.matches, levels, path.split("/")))]
     found = [""]
     for index, level in enumerate(levels, 1):
         step = partial(_step, store, top, level, index == len(levels))

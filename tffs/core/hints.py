@@ -6,6 +6,7 @@ Each thread keeps its last reply. Any other question, and any change through tff
 
 import threading
 import time
+import weakref
 from typing import Any
 
 _SECONDS = 0.5
@@ -16,7 +17,8 @@ changes = 0
 
 
 class _Last(threading.local):
-    subject: tuple[int, str] | None = None
+    subject: tuple[weakref.ref[object], str] | None = None
+    """Not an `id`, which the store of the scheme's next binding could inherit."""
     answers: dict[str, Any]
     expires = 0.0
     changes = 0
@@ -37,14 +39,14 @@ def drop() -> None:
 
 def offer(owner: object, question: str, answers: dict[str, Any], as_of: int) -> None:
     """Keep answers by path. `as_of` is the value of `changes` from before the request."""
-    _last.subject, _last.answers, _last.changes = (id(owner), question), answers, as_of
+    _last.subject, _last.answers, _last.changes = (weakref.ref(owner), question), answers, as_of
     _last.expires = time.monotonic() + _SECONDS + _SECONDS_PER_ANSWER * len(answers)
 
 
 def take(owner: object, question: str, path: str) -> Any:
     """The answer, or None."""
-    fresh = _last.subject == (id(owner), question) and _last.changes == changes and time.monotonic() < _last.expires
-    if fresh and path in _last.answers:
+    fresh = _last.changes == changes and time.monotonic() < _last.expires
+    if fresh and _last.subject == (weakref.ref(owner), question) and path in _last.answers:
         return _last.answers.pop(path)
     drop()
     return None

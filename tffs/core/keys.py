@@ -106,17 +106,15 @@ class KeySpace(Store):
         listed = unless(Code.NOT_FOUND, partial(list_keys, self.backend, prefix + start, delimited=True))
         return listing.entries(prefix, listed[0]) if listed else {}
 
-    def descendants(self, path: str, start: str) -> list[str] | None:
+    def descendants(self, path: str, start: str, depth: int) -> list[str] | None:
         if paths.depth(path) < self.plugin.bucket_depth:
             return None
         prefix = paths.as_prefix(path)
         # Without delimited listings, going by directory would scan the same keys again at each level.
         limit = _SMALL_SCAN if self.backend.defines("list_page") else None
-        keys, is_whole = unless(Code.NOT_FOUND, partial(list_keys, self.backend, prefix + start, limit=limit)) or (
-            [],
-            True,
-        )
-        return listing.tree(prefix, keys) if is_whole else None
+        listed = unless(Code.NOT_FOUND, partial(list_keys, self.backend, prefix + start, limit=limit))
+        keys, is_whole = listed or ([], True)
+        return listing.at_depth(prefix, keys, depth) if is_whole else None
 
     def _survey(self, path: str) -> tuple[Stat | None, Keys]:
         """In one round trip: check that no parent is a file, and see what is at `path` and below it."""
@@ -158,8 +156,7 @@ class KeySpace(Store):
         found, _ = self._survey(path)
         if found:
             raise StatusError(Code.ALREADY_EXISTS, "it already exists")
-        parent = paths.parent(path)
-        if unless(Code.PERMISSION_DENIED, self._is_directory, parent) is False:
+        if unless(Code.PERMISSION_DENIED, self._is_directory, paths.parent(path)) is False:
             raise missing("the parent directory does not exist")
         self._put_empty(f"{path}/")
 
@@ -248,8 +245,9 @@ class KeySpace(Store):
         return {key: error for left in self.each(self._delete_one, again) for key, error in left.items()}
 
     def rename(self, source: str, target: str) -> None:
-        own, there = self.together(partial(self._keys_of, source), partial(outcome, self._survey, target))
-        stat, keys = own
+        own, there = self.together(partial(outcome, self.find, source), partial(outcome, self._survey, target))
+        # A key with content is a file, and moves alone even if other keys lie below its name.
+        stat, keys = (own, [(source, own)]) if isinstance(own, Stat) and own.size else self._keys_of(source)
         if source == target:
             return
         found, below = value(there)

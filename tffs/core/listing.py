@@ -1,5 +1,6 @@
 """Listing flat keys, and reading them as the entries of a directory."""
 
+import functools
 import itertools
 import logging
 from collections.abc import Iterable
@@ -76,7 +77,7 @@ def entries(prefix: str, keys: Iterable[tuple[str, Stat]]) -> Listing:
             name, slash = name.removesuffix(HADOOP_MARKER), "/"
         if name in paths.UNREACHABLE:
             if key != prefix:
-                log.warning("tffs: no path can name the key %r, so listings leave it out", key)
+                _warn_once(prefix + name + slash)
         elif slash:
             directories.add(name)
         else:
@@ -86,16 +87,20 @@ def entries(prefix: str, keys: Iterable[tuple[str, Stat]]) -> Listing:
     return listing
 
 
-def tree(prefix: str, keys: Keys) -> list[str]:
-    """Every relative path that `entries` would lead to, level by level."""
+def at_depth(prefix: str, keys: Keys, depth: int) -> list[str]:
+    """The relative paths of `depth` names that `entries` would lead to, level by level."""
+    listing = entries(prefix, keys)
+    if depth == 1:
+        return list(listing)
     below: dict[str, Keys] = {}
     for key, stat in keys:
         name, slash, _ = key[len(prefix) :].partition("/")
-        if slash:
+        if slash and listing.get(name) is DIRECTORY:
             below.setdefault(name, []).append((key, stat))
-    found = []
-    for name, entry in entries(prefix, keys).items():
-        found.append(name)
-        if entry is DIRECTORY:
-            found += (f"{name}/{rest}" for rest in tree(f"{prefix}{name}/", below.get(name, [])))
-    return found
+    return [f"{name}/{rest}" for name, own in below.items() for rest in at_depth(f"{prefix}{name}/", own, depth - 1)]
+
+
+@functools.lru_cache(maxsize=256)
+def _warn_once(unreachable: str) -> None:
+    """TensorBoard lists the same directories every few seconds."""
+    log.warning("tffs: no path can name the keys that start with %r, so listings leave them out", unreachable)

@@ -59,11 +59,17 @@ class Tree(Store):
         if not found.is_dir:
             raise wrong_kind("a parent is a file")
 
-    def _check_writable(self, path: str) -> Stat | None:
-        found = self.find(path)
+    def _find_in_parent(self, path: str) -> Stat | None:
+        """As `find`, in one round trip with the check that a new entry could be made there."""
+        found: Stat | None
+        found, parent = self.together(partial(self.find, path), partial(outcome, self._check_parent, path))
         if not found:
-            self._check_parent(path)
-        elif found.is_dir:
+            value(parent)
+        return found
+
+    def _check_writable(self, path: str) -> Stat | None:
+        found = self._find_in_parent(path)
+        if found and found.is_dir:
             raise wrong_kind("the target is a directory")
         return found
 
@@ -120,9 +126,8 @@ class Tree(Store):
         return writer
 
     def create_dir(self, path: str) -> None:
-        if self.find(path):
+        if self._find_in_parent(path):
             raise StatusError(Code.ALREADY_EXISTS, "it already exists")
-        self._check_parent(path)
         self.change("mkdir", path, already=Code.ALREADY_EXISTS)
 
     def create_dirs(self, path: str) -> None:
@@ -192,24 +197,26 @@ class Tree(Store):
             raise UndeletedError(failures[0], files_left, dirs_left)
 
     def rename(self, source: str, target: str) -> None:
-        is_dir = self._entry(source).is_dir
+        def look_at_target() -> Stat | None:
+            return Stat() if self._is_link(target) else self._find_in_parent(target)
+
+        own, there = self.together(partial(self._entry, source), partial(outcome, look_at_target))
         if source == target:
             return
-        found = Stat() if self._is_link(target) else self.find(target)
+        is_dir, found = own.is_dir, value(there)
         check_rename_target(
             source, target, is_dir, found, bool(is_dir and found and found.is_dir and self._list(target))
         )
-        if not found:
-            self._check_parent(target)
-        elif found.is_dir:
+        if found and found.is_dir:
             self.change("rmdir", target, already=Code.NOT_FOUND)  # Some backends would move the source inside it.
         self.change("rename", source, target, already=Code.NOT_FOUND)
 
     def copy(self, source: str, target: str) -> None:
-        stat = self._check_readable(source, self.find(source))
+        found, there = self.together(partial(self.find, source), partial(outcome, self._check_writable, target))
+        stat = self._check_readable(source, found)
         if source == target:
             return
-        self._check_writable(target)
+        value(there)
         if not self.shortcut("copy", source, target, size=stat.size):
             # All of it is read before the target is emptied, which may be the same file by another name.
             content: Spool = self.download(source)
