@@ -41,18 +41,12 @@ def connect(uri: str, settings: Settings) -> Driver:
         except Exception as error:
             raise UnusableError(f"TensorFlow cannot load {library}: {cause_of(error)}") from error
     # An import may have brought in TensorFlow under either driver, and with it a native plugin.
-    in_tensorflow = loader.registered_schemes() if "tensorflow" in sys.modules else {"", "file", "ram"}
-    if scheme in in_tensorflow and scheme not in registry.tables and not registry.with_tensorflow:
+    in_tensorflow = loader.registered_schemes() if sys.modules.get("tensorflow") else {"", "file", "ram"}
+    if scheme in registry.tables or scheme not in in_tensorflow:
+        _claim(scheme)
+    elif not registry.with_tensorflow:
         owner = f"{scheme}://" if scheme else "a plain path"
         raise UnusableError(f"{owner} is served by native code, which only the tensorflow driver can reach")
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # Schemes that others hold are meant to stay theirs.
-        claims.claim()
-    if scheme not in registry.bindings and scheme not in in_tensorflow:
-        raise UnusableError(
-            f"nothing provides {scheme}://; use --import with the module that registers it, or one of "
-            f"{', '.join(sorted(registry.bindings))}"
-        )
     if not registry.with_tensorflow:
         return AbiDriver(registry.tables[scheme])
     from tffs.testing.drivers.tensorflow import TensorFlowDriver
@@ -67,6 +61,18 @@ def plugin_of(uri: str) -> Filesystem | ObjectStore | None:
         return None
     plugin: Filesystem | ObjectStore = binding.operations.store.plugin
     return plugin
+
+
+def _claim(scheme: str) -> None:
+    """Not done for a scheme of others, which is then judged in a process that tffs has not changed."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Schemes that others hold are meant to stay theirs.
+        claims.claim()
+    if scheme not in registry.bindings:
+        raise UnusableError(
+            f"nothing provides {scheme}://; use --import with the module that registers it, or one of "
+            f"{', '.join(sorted(registry.bindings))}"
+        )
 
 
 def _register(scheme: str, module: str, file: str, name: str, options: dict[str, Any]) -> None:

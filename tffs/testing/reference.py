@@ -17,8 +17,8 @@ def _require(condition: object) -> None:
 
 
 class Reference:
-    def __init__(self) -> None:
-        self.tree: dict[str, bytes | None] = {}
+    def __init__(self, tree: dict[str, bytes | None] | None = None) -> None:
+        self.tree = dict(tree or {})
 
     def is_dir(self, path: str) -> bool:
         return not path or self.tree.get(path, b"") is None
@@ -40,6 +40,9 @@ class Reference:
     def read(self, path: str) -> bytes:
         _require(self.is_file(path))
         return self.tree[path] or b""
+
+    def stat(self, path: str) -> int | str:
+        return "a directory" if self.is_dir(path) else len(self.read(path))
 
     def listdir(self, path: str) -> list[str]:
         _require(self.is_dir(path))

@@ -75,6 +75,7 @@ class Storage:
     def __init__(self, driver: Driver, root: str, traits: Traits, announce: Callable[[str], None]) -> None:
         self.driver, self.root, self.traits = driver, root, traits
         self.steps: list[str] = []
+        self.last_error: StatusError
         self._announce = announce
         self._files: list[File] = []
 
@@ -219,8 +220,9 @@ class Storage:
 
     def expect_status(self, codes: Code | Sequence[Code], operation: Callable[..., object], *arguments: object) -> Code:
         codes = [codes] if isinstance(codes, Code) else codes
+        first = len(self.steps)
         if (code := self.status(operation, *arguments)) not in codes:
-            expected = f"{' or '.join(code.name for code in codes)} from {self.steps[-1]}"
+            expected = f"{' or '.join(code.name for code in codes)} from {self.steps[-1 if code else first]}"
             raise MismatchError(expected, describe(self.last_error) if code else "OK")
         return code
 

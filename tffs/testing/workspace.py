@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import traceback
 import uuid
 from collections.abc import Callable
@@ -118,11 +119,14 @@ class Workspace:
         if self._traits.refusal:
             return None
         top = self._at(self._uri)
-        _code(top.rmtree, self._name)
-        if _code(top.exists, self._name) is not Code.NOT_FOUND:
-            _remove_by_hand(top, self._name, _DEEPEST)
-            if _code(top.exists, self._name) is not Code.NOT_FOUND:
-                return f"could not remove {redact(top.uri(self._name))}"
+        by_hand = functools.partial(_remove_by_hand, top, depth=_DEEPEST)
+        # A listing that stops after one page needs more than one pass.
+        for remove in (top.rmtree, by_hand, by_hand):
+            _code(remove, self._name)
+            if _code(top.exists, self._name) is Code.NOT_FOUND:
+                break
+        else:
+            return f"could not remove {redact(top.uri(self._name))}"
         for parent in map(self._at, parents):
             # Somebody else may have begun to use it, and the plugin under test is not trusted to refuse then.
             with contextlib.suppress(StatusError, VerdictError):
@@ -132,11 +136,12 @@ class Workspace:
 
 
 def _remove_by_hand(storage: Storage, path: str, depth: int) -> None:
+    """Treat each path as a file and as a directory, since a faulty plugin may have made it both."""
+    _code(storage.remove, path)
     with contextlib.suppress(StatusError, VerdictError):
-        for name in storage.listdir(path) if depth else ():
-            name = name.rstrip("/").rpartition("/")[2]
-            if name not in ("", ".", "..") and _code(storage.remove, f"{path}/{name}") is not Code.OK:
-                _remove_by_hand(storage, f"{path}/{name}", depth - 1)
+        names = {name.rstrip("/").rpartition("/")[2] for name in (storage.listdir(path) if depth else ())}
+        for name in names - {"", ".", ".."}:
+            _remove_by_hand(storage, f"{path}/{name}", depth - 1)
     _code(storage.rmdir, path)
 
 

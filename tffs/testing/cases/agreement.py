@@ -163,7 +163,7 @@ def name_that_is_not_listed_is_not_found(fs: Storage) -> None:
     for directory, names in _directories(fs).items():
         shortened = {name[:-1] for name in names[:1]} - {*names, "", ".", ".."}
         for name in (f"absent-{uuid.uuid4().hex}", *shortened):
-            for operation in (fs.exists, fs.stat, fs.open, fs.listdir):
+            for operation in (fs.exists, fs.stat, fs.read, fs.listdir):
                 fs.expect_status(Code.NOT_FOUND, operation, _join(directory, name))
 
 

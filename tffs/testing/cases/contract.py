@@ -12,7 +12,7 @@ DATA, OTHER = b"data", b"other bytes"
 FILE: Tree = {"f": DATA}
 DIRECTORY: Tree = {"d": None}
 BOTH: Tree = {**FILE, **DIRECTORY}
-SAMPLE: Tree = {**BOTH, "empty": b"", "full/a": None, "full/b": None, "full/x": DATA, "full/y": b""}
+SAMPLE: Tree = {**BOTH, "empty": b"", "full/a": None, "full/b": None, "full/x": DATA, "full/y": OTHER}
 FOUR_FILES: Tree = {"a_file": DATA, "another": DATA, "b_file": DATA, "data": DATA}
 
 NOT_FOUND, WRONG_KIND, EXISTS = Code.NOT_FOUND, Code.FAILED_PRECONDITION, Code.ALREADY_EXISTS
@@ -55,23 +55,19 @@ def _done(row: str, name: str, before: Tree, call: str, after: Tree) -> None:
                 fs.expect_absent(path)
 
 
-def _needs_parent(row: str, name: str, before: Tree, call: str, after: Tree) -> None:
+def _needs_parent(row: str | None, name: str, before: Tree, call: str, after: Tree) -> None:
     """A change that fails for want of a parent, except on an object store, where it gives `after`."""
 
     @case(HEADER, name=name, row=row)
     def check(fs: Storage) -> None:
         operation, *paths = call.split()
         fs.given(before)
-        if operation in ("create", "extend"):
-            code = fs.expect_status(codes(fs), lambda: getattr(fs, operation)(*paths).close())
-        else:
-            code = fs.expect_status(codes(fs), getattr(fs, operation), *paths)
+        content = [DATA] if operation in ("write", "append") else []
+        codes = [NOT_FOUND, Code.OK] if fs.traits.flat else [NOT_FOUND]
+        code = fs.expect_status(codes, getattr(fs, operation), *paths, *content)
         fs.expect_tree(before if code else after)
         if not code:
             raise DeviationError(rules.CREATES_PARENTS)
-
-    def codes(fs: Storage) -> list[Code]:
-        return [NOT_FOUND, Code.OK] if fs.traits.flat else [NOT_FOUND]
 
 
 # Writing.
@@ -131,8 +127,8 @@ def append_adds_to_the_end(fs: Storage) -> None:
     reader.expect(4, 4, b"datamore")
 
 
-_needs_parent("write_missing_parent", "write_needs_its_parent", {}, "create no/f", {"no/f": b""})
-_needs_parent("append_missing_parent", "append_needs_its_parent", {}, "extend no/f", {"no/f": b""})
+_needs_parent("write_missing_parent", "write_needs_its_parent", {}, "write no/f", {"no/f": DATA})
+_needs_parent("append_missing_parent", "append_needs_its_parent", {}, "append no/f", {"no/f": DATA})
 _refused("write_on_dir", "write_refuses_a_directory", DIRECTORY, "create d", WRONG_KIND)
 _refused("write_under_file", "write_refuses_a_path_below_a_file", FILE, "create f/x", WRONG_KIND)
 _refused("append_on_dir", "append_refuses_a_directory", DIRECTORY, "extend d", WRONG_KIND)
@@ -237,7 +233,7 @@ _refused("copy_source_dir", "copy_refuses_a_directory_as_source", {**DIRECTORY, 
 _refused("copy_target_dir", "copy_refuses_a_directory_as_target", BOTH, "copy f d", WRONG_KIND)
 _refused("copy_source_under_file", "copy_refuses_a_source_below_a_file", FILE, "copy f/x g", WRONG_KIND)
 _refused("copy_target_under_file", "copy_refuses_a_target_below_a_file", FILE, "copy f f/g", WRONG_KIND)
-_needs_parent("", "copy_needs_the_targets_parent", FILE, "copy f no/g", {**FILE, "no/g": DATA})
+_needs_parent(None, "copy_needs_the_targets_parent", FILE, "copy f no/g", {**FILE, "no/g": DATA})
 
 
 @case(HEADER, row="rename_source_dir")
@@ -251,14 +247,14 @@ def rename_refuses_a_directory_as_source(fs: Storage) -> None:
 
 # Asking.
 
-_question("exists_file", "exists_finds_a_file", "exists", "empty", Code.OK)
+_question("exists_file", "exists_finds_a_file", "exists", "f", Code.OK)
 _question("exists_dir", "exists_finds_an_empty_directory", "exists", "d", Code.OK)
 _question("exists_missing", "exists_of_a_missing_path_is_not_found", "exists", "no", NOT_FOUND)
 _question("exists_under_file", "exists_refuses_a_path_below_a_file", "exists", "f/x", WRONG_KIND)
 _question("stat_missing", "stat_of_a_missing_path_is_not_found", "stat", "no", NOT_FOUND)
 _question("stat_under_file", "stat_refuses_a_path_below_a_file", "stat", "f/x", WRONG_KIND)
 _question("isdir_dir", "isdir_finds_an_empty_directory", "isdir", "d", Code.OK)
-_question("isdir_file", "isdir_refuses_a_file", "isdir", "empty", WRONG_KIND)
+_question("isdir_file", "isdir_refuses_a_file", "isdir", "f", WRONG_KIND)
 _question("isdir_missing", "isdir_of_a_missing_path_is_not_found", "isdir", "no", NOT_FOUND)
 _question("isdir_under_file", "isdir_refuses_a_path_below_a_file", "isdir", "f/x", WRONG_KIND)
 _question("size_dir", "size_refuses_a_directory", "size", "d", WRONG_KIND)

@@ -12,7 +12,7 @@ from tffs.testing.storage import Storage
 def _expect_everywhere(fs: Storage, content: bytes | None) -> None:
     """Ask about `f` by every route, which also fills any cache."""
     if content is None:
-        for operation in (fs.exists, fs.stat, fs.open):
+        for operation in (fs.exists, fs.stat, fs.read):
             fs.expect_status(Code.NOT_FOUND, operation, "f")
     else:
         fs.exists("f")
@@ -57,7 +57,7 @@ def removed_tree_is_gone_at_once(fs: Storage) -> None:
     fs.expect_tree({"d/e/f": b"data"})
     fs.isdir("d/e")
     fs.rmtree("d")
-    for operation, path in ((fs.listdir, "d/e"), (fs.isdir, "d/e"), (fs.stat, "d/e/f"), (fs.open, "d/e/f")):
+    for operation, path in ((fs.listdir, "d/e"), (fs.isdir, "d/e"), (fs.stat, "d/e/f"), (fs.read, "d/e/f")):
         fs.expect_status(Code.NOT_FOUND, operation, path)
 
 

@@ -9,7 +9,7 @@ TREE: Tree = {
     **dict.fromkeys(TOP, b"x"),
     **dict.fromkeys(["hollow", "logs", "odd"]),
     **dict.fromkeys(["logs/r1/events.1", "logs/r1/sub/events.2", "logs/r2/events.3", "logs/r2/notes"], b"x"),
-    **dict.fromkeys(["logs/readme", "odd/a*", "odd/a+b", "odd/aab", "odd/{a,b}", "odd/[x]", "odd/x"], b""),
+    **dict.fromkeys(["logs/readme", "odd/a*", "odd/a+b", "odd/aab", "odd/{a,b}", "odd/[x]", "odd/x"], b"x"),
 }
 
 

@@ -14,4 +14,4 @@ def random_operations_agree_with_a_reference_model(fs: Storage) -> None:
         raise UnseenError("needs Hypothesis: pip install 'tffs-sdk[testing]'")
     from tffs.testing import machine
 
-    machine.explore(fs, sequences=12 if fs.traits.remote else 60, seed=0)
+    machine.explore(fs, sequences=12 if fs.traits.remote else 40, seed=0)

@@ -66,7 +66,7 @@ for _row in NAMES:
 @case(ONLY_NAMED)
 def name_that_is_a_prefix_of_a_file_does_not_exist(fs: Storage) -> None:
     fs.given({"model.index": b"x", "models/a": b"x"})
-    for operation in (fs.exists, fs.stat, fs.isdir, fs.open, fs.listdir):
+    for operation in (fs.exists, fs.stat, fs.isdir, fs.read, fs.listdir):
         fs.expect_status(Code.NOT_FOUND, operation, "model")
 
 

@@ -11,7 +11,7 @@ from tffs.testing.outcomes import MismatchError, UnseenError
 from tffs.testing.rules import PROCESS
 from tffs.testing.storage import Storage, Traits
 
-_CHILD_SECONDS = 30
+_CHILD_SECONDS = 20
 _WRONG_BYTES = 100
 
 

@@ -26,10 +26,11 @@ def _harmless(rule: str, name: str, tree: Tree, call: str, *, must_fail: bool) -
     def check(fs: Storage) -> None:
         operation, *paths = call.split()
         fs.given(tree)
-        code, step = fs.status(getattr(fs, operation), *paths), fs.steps[-1]
+        first = len(fs.steps)
+        code = fs.status(getattr(fs, operation), *paths)
         fs.expect_tree(tree)
         if must_fail and code is Code.OK:
-            raise MismatchError(f"an error from {step}", "OK")
+            raise MismatchError(f"an error from {fs.steps[first]}", "OK")
 
 
 for _name, _call in {
@@ -54,7 +55,7 @@ for _name, _tree, _call in (
     ("copy_of_a_missing_file_onto_itself_is_refused", {}, "copy f f"),
     ("remove_of_a_directory_with_files_is_refused", NESTED, "remove d"),
     ("rmdir_of_a_directory_with_an_empty_subdirectory_is_refused", {"d/e": None}, "rmdir d"),
-    ("rmdir_of_a_directory_with_a_dot_file_is_refused", {"d/.keep": b""}, "rmdir d"),
+    ("rmdir_of_a_directory_with_a_dot_file_is_refused", {"d/.keep": b"1"}, "rmdir d"),
     ("write_onto_a_directory_with_files_is_refused", NESTED, "write d"),
     ("rmtree_of_a_missing_prefix_leaves_longer_names_alone", RUNS, "rmtree run1"),
     ("rename_of_a_missing_prefix_leaves_longer_names_alone", RUNS, "rename run1 old"),

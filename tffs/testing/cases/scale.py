@@ -58,7 +58,7 @@ def large_file_survives_copy_and_rename(fs: Storage) -> None:
 def more_than_1000_entries_are_all_listed_matched_and_removed(fs: Storage) -> None:
     # One case, because making the files is what costs.
     names = [f"{index:04}" for index in range(1003)]
-    fs.each(fs.write, names)
+    fs.each(lambda name: fs.write(name, b"x"), names)
     fs.given({"last/f": b"x"})
     fs.steps[:] = [f"(given the files {names[0]} to {names[-1]}, and last/f)"]
     fs.expect_listing("", [*names, "last"])
