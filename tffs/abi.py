@@ -47,7 +47,7 @@ _Body = TypeVar("_Body", bound=Callable[..., object])
 
 _ORDINARY = frozenset({Code.NOT_FOUND, Code.FAILED_PRECONDITION, Code.CANCELLED})
 
-# Appends below this size are copied to `bytes`, which is cheaper than making a view of them.
+# Appends below this size are copied to `bytes`, which a writer may keep.
 _SMALL_APPEND = 1 << 14
 
 
@@ -341,7 +341,7 @@ class _WriterSlots:
         if size >= _SMALL_APPEND:
             writing.append(writers[handle], memory.view(address, size, memory.READ_ONLY))
         elif size:
-            writing.append(writers[handle], memory.CHARS[address : address + size])
+            writing.append(writers[handle], bytes(memory.EVERYTHING[address : address + size]))
 
     @staticmethod
     @_slot("tell", files=writers, on_failure=-1)

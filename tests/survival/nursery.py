@@ -67,4 +67,5 @@ if __name__ == "__main__":
     import tests.survival.stage  # noqa: F401
 
     gc.freeze()  # Otherwise each child's first collection copies the whole heap.
+    gc.unfreeze = gc.isenabled  # Likewise its exit, which finds nothing of interest among these objects.
     exec(*become(serve()))

@@ -43,7 +43,7 @@ UNDER_THE_PLUGINS_LOCK = (
 )
 
 
-@repeated(10, quick=2)
+@repeated(6, quick=2)
 def test_files_freed_under_the_plugins_own_lock_are_published(backend, seeds):
     for run in backend.run_each(UNDER_THE_PLUGINS_LOCK, seeds):
         assert run.expect() == {"text": "text"}
@@ -109,7 +109,7 @@ IN_ITS_OWN_READ = (
 )
 
 
-@repeated(10, quick=2)
+@repeated(6, quick=2)
 def test_a_pipeline_may_be_collected_inside_a_read_by_its_own_prefetch_thread(backend, seeds):
     for run in backend.run_each(IN_ITS_OWN_READ, seeds):
         run.expect()

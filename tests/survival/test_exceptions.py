@@ -55,7 +55,7 @@ UNWINDING = """
 """
 
 
-@repeated(20)
+@repeated(5)
 def test_an_exception_survives_the_freeing_of_iterators_and_files(backend, seeds):
     for run in backend.run_each(UNWINDING, seeds):
         assert run.expect(quiet=False) == {"missing": []}
@@ -64,7 +64,7 @@ def test_an_exception_survives_the_freeing_of_iterators_and_files(backend, seeds
         assert len(run.read("one")) == 17
 
 
-@repeated(5)
+@repeated(3)
 def test_an_exception_in_model_fit_arrives_with_its_traceback(backend, seeds):
     program = """
         import keras

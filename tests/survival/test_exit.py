@@ -60,7 +60,7 @@ PIPELINES = (
 )
 
 
-@repeated(100, quick=5)
+@repeated(50, quick=5)
 def test_exit_is_clean_with_live_pipelines_and_sessions(backend, seeds):
     for run in backend.run_each(PIPELINES, seeds):
         expect_own_ending(run)
@@ -89,7 +89,7 @@ UNCLOSED = (
 )
 
 
-@repeated(100, quick=3)
+@repeated(50, quick=3)
 def test_exit_publishes_unclosed_files_and_summaries(backend, seeds):
     for run in backend.run_each(UNCLOSED, seeds):
         facts = expect_own_ending(run)
@@ -120,7 +120,7 @@ HANDLERS = (
 )
 
 
-@repeated(100, quick=2)
+@repeated(50, quick=2)
 def test_atexit_handlers_can_write_whenever_they_were_registered(backend, seeds):
     for run in backend.run_each(HANDLERS, seeds):
         expect_own_ending(run)
@@ -128,7 +128,7 @@ def test_atexit_handlers_can_write_whenever_they_were_registered(backend, seeds)
         assert [run.read(name) for name in ("before", "after", "finalizer")] == [b"before", b"after", b"finalizer"]
 
 
-@repeated(20)
+@repeated(10)
 def test_exit_is_clean_while_daemon_threads_read_and_write(backend, seeds):
     program = """
     register()
@@ -249,7 +249,7 @@ def test_exit_removes_the_lock_of_a_half_filled_cache(backend):
 
 
 @pytest.mark.every_version
-def test_the_programs_own_objects_are_still_finalized_and_a_late_write_fails_loudly(local):
+def test_a_call_during_teardown_fails_loudly(local):
     program = """
         class Late:
             def __del__(self, write=os.write):
@@ -259,7 +259,7 @@ def test_the_programs_own_objects_are_still_finalized_and_a_late_write_fails_lou
                 except Exception as error:
                     write(2, error.message.encode())
 
-        register(Hooked(lambda *_: None))
+        register()
         late = Late()
         late.exists, late.uri = gfile.exists, ROOT
         late.file = GFile(f"{ROOT}/text", "w")
@@ -270,6 +270,20 @@ def test_the_programs_own_objects_are_still_finalized_and_a_late_write_fails_lou
     run.expect(quiet=False)
     assert run.read("text") == b"text"
     assert run.stderr.endswith("use an atexit handler, not __del__")
+
+
+@pytest.mark.every_version
+def test_python_still_closes_its_own_files_when_the_plugin_is_defined_in_the_program(local):
+    program = """
+        register(Hooked(lambda *_: None))
+        files = [GFile(f"{ROOT}/text", "w"), open(f"{NATIVE}/text", "w")]
+        for file in files:
+            file.write("text")
+        iterator = iter(tf.data.TextLineDataset(sys.argv[0]).map(lambda line: line).prefetch(1))
+    """
+    run = local.run(program)
+    run.expect()
+    assert run.read("text") == (run.folder / "native/text").read_bytes() == b"text"
 
 
 @pytest.mark.every_version

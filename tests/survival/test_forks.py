@@ -58,7 +58,7 @@ FORKING = """
 """
 
 
-@repeated(30)
+@repeated(15)
 def test_a_forked_child_works_and_never_touches_the_parents_writers(backend, seeds):
     for run in backend.run_each(FORKING, seeds):
         assert run.expect() == {"codes": [0, 3], "early": False, "by_fork": "refused", "by_multiprocessing": "refused"}

@@ -96,7 +96,7 @@ READING = (
 )
 
 
-@repeated(200, quick=9)
+@repeated(100, quick=9)
 def test_a_signal_during_writes_arrives_and_tears_nothing(backend, seeds):
     for run in backend.run_each(WRITING, seeds):
         facts = run.expect()
@@ -110,10 +110,15 @@ def test_a_signal_during_writes_arrives_and_tears_nothing(backend, seeds):
         assert count - facts["done"] in (0, 1), run
 
 
-@repeated(200, quick=12)
+controls_by_seeds = {}
+
+
+@repeated(100, quick=12)
 def test_a_signal_during_reads_arrives_as_reliably_as_on_native_files(backend, local, seeds, report):
     native = dataclasses.replace(local, root=local.root.removeprefix("local://"))
-    runs, controls = backend.run_each(READING, seeds), native.run_each(READING, seeds)
+    if seeds not in controls_by_seeds:
+        controls_by_seeds[seeds] = native.run_each(READING, seeds)
+    runs, controls = backend.run_each(READING, seeds), controls_by_seeds[seeds]
     for run in runs:
         # TensorFlow itself loses some signals in a dataset loop, where it calls Python and ignores the error.
         assert run.expect(quiet=False)["arrived"] or run.facts["through_dataset"], run

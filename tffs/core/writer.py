@@ -15,7 +15,7 @@ from tffs.core.spool import Bytes, Spool
 from tffs.core.upload import Multipart
 from tffs.errors import TRANSIENT, Code, StatusError, cause_of, code_of
 
-_GATHER = 64 << 10
+_GATHER = 128 << 10
 _STEP = 4 << 20
 
 

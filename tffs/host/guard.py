@@ -1,5 +1,6 @@
 """The wrappers around every callback, which let no exception into C."""
 
+import ctypes
 import sys
 from collections.abc import Callable
 from types import CodeType, FrameType
@@ -9,6 +10,9 @@ from tffs.host import memory
 
 Body = Callable[..., Any]
 Failure = Callable[[BaseException, tuple[Any, ...]], Any]
+
+waiting: dict[int, Any] = {}
+"""The signals whose handlers wait for a callback to end, by number. `signals` keeps it."""
 
 _codes: set[CodeType] = set()
 _retirements: list[Callable[[Callable[[Body], Body]], None]] = []
@@ -53,20 +57,21 @@ def guard_append(prototype: Any, checked: Any, gatherers: dict[int, Any]) -> Any
     One TFRecord is three appends, so this single frame sets the speed of writing small records.
     """
     slow = checked.function
-    chars, receipt, misses = memory.CHARS, Receipt, (KeyError, TypeError, MemoryError)
+    everything, due, receipt, misses = memory.EVERYTHING, waiting, Receipt, (KeyError, MemoryError)
 
     def guarded(handle: int, address: int, size: int, status: int) -> object:
         try:
             writer = gatherers[handle]
             gathered = writer.gathered
             if len(gathered) + size <= writer.room:
-                gathered += chars[address : address + size]
-                return receipt()
+                gathered += everything[address : address + size]
+                return due and receipt()  # No handler can run between this test and the return.
         except misses:
             pass
         return slow(handle, address, size, status)
 
-    return _callback(prototype, guarded)
+    # Plain integers convert faster than pointers.
+    return ctypes.cast(_callback(ctypes.CFUNCTYPE(None, *[ctypes.c_ssize_t] * 4), guarded), prototype)
 
 
 def _callback(prototype: Any, function: Body) -> Any:

@@ -26,8 +26,8 @@ view: Callable[[int, int, int], memoryview] = ctypes.PYFUNCTYPE(py_object, c_voi
     ("PyMemoryView_FromMemory", ctypes.pythonapi)
 )
 
-CHARS: Any = (ctypes.c_char * (1 << 62)).from_address(0)
-"""All of memory. A slice of it is a copy, which for a few bytes is cheaper than a view."""
+EVERYTHING = memoryview((ctypes.c_char * (1 << 62)).from_address(0)).cast("B")
+"""All of memory, by address. Slicing it is cheaper than calling `view`."""
 
 keep_forever: Callable[[object], None] = ctypes.PYFUNCTYPE(None, py_object)(("Py_IncRef", ctypes.pythonapi))
 

@@ -37,8 +37,7 @@ class Arrival:
     count: int = 1
 
 
-waiting: dict[int, Arrival] = {}
-"""The signals whose handlers have yet to run. Like the kernel, it keeps one of each number."""
+waiting: dict[int, Arrival] = guard.waiting
 
 _deciding = False
 _in_bell = False
