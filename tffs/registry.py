@@ -46,6 +46,14 @@ _loaded: set[str] = set()
 _lock = threading.RLock()
 
 
+def _unlock_in_child() -> None:
+    global _lock
+    _lock = threading.RLock()  # The thread that held it may not exist here.
+
+
+os.register_at_fork(after_in_child=_unlock_in_child)
+
+
 def register(
     scheme: str,
     plugin: object = None,

@@ -74,7 +74,7 @@ class Backend:
     nursery: object
     scratch: Path
 
-    def run_each(self, program, seeds, *, deadline=120, width=2, env=None, **values):
+    def run_each(self, program, seeds, *, deadline=60, width=2, env=None, **values):
         """`values` become globals of the program."""
         runs, jobs = [], []
         for seed in seeds:

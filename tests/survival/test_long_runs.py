@@ -40,7 +40,7 @@ SOAK = """
             uri, start = f"{ROOT}/{worker}-{own.randrange(3)}", own.randrange(len(shared))
             content = shared[start : start + own.choice([0, 1, 1000, 70_000, 600_000])]
             with GFile(f"{uri}.new", "wb") as file:
-                for offset in range(0, len(content), step := own.choice([999, 65_536, 10**6])):
+                for offset in range(0, len(content) + 1, step := own.choice([999, 65_536, 10**6])):
                     file.write(content[offset : offset + step])
                     if own.random() < 0.01:
                         file.flush()

@@ -1,5 +1,6 @@
 """Each workaround is needed, is installed only with a scheme, and leaves other tools working."""
 
+import sys
 import textwrap
 
 import pytest
@@ -90,6 +91,12 @@ def test_the_failure_returns_without_the_workaround(request, name):
     assert went_wrong(run) and "NameError" not in run.stderr and "AttributeError" not in run.stderr, run
 
 
+@pytest.mark.skipif(sys.version_info >= (3, 12), reason="later versions construct an exception before pybind11 looks")
+def test_ctrl_c_turns_into_another_error_if_it_is_raised_in_tensorflows_constructor(local):
+    sabotage = "from tffs.host import constructors\nconstructors.raise_in_caller = lambda *_: False\n"
+    assert "RuntimeError" in local.run(sabotage + textwrap.dedent(test_signals.STALLED)).stderr
+
+
 def test_a_signal_inside_the_plugin_arrives_after_the_write(local):
     assert local.run(SIGNAL_IN_A_WRITE).expect() == {"size": 4}
 
@@ -174,6 +181,7 @@ def test_coverage_and_debuggers_see_the_plugin_and_go_on_after_an_interrupt(loca
         def hook(method, path):
             if method == "write":
                 signal.raise_signal(signal.SIGINT)
+                raise PermissionError
 
         def after():
             return None
@@ -203,4 +211,4 @@ def test_coverage_and_debuggers_see_the_plugin_and_go_on_after_an_interrupt(loca
             Stepper().runcall(work)
         finish(seen=[function.__code__.co_firstlineno + 1 in lines for function in (hook, after)])
     """
-    assert local.run(program, TOOL=tool).expect() == {"seen": [True, True]}
+    assert local.run(program, TOOL=tool).expect(quiet=False) == {"seen": [True, True]}

@@ -21,7 +21,7 @@ from dataclasses import dataclass
 from types import FrameType
 from typing import Any
 
-from tffs.host import guard, memory, private
+from tffs.host import constructors, guard, memory, private
 
 Handler = Callable[[int, FrameType | None], object]
 
@@ -34,7 +34,7 @@ _set_handler, _get_handler = _signal.signal, _signal.getsignal
 class Arrival:
     handler: Handler
     at: float
-    count: int = 1
+    count: int = 0
 
 
 waiting: dict[int, Arrival] = guard.waiting
@@ -49,9 +49,9 @@ class _Deferred:
         self.handler = handler
 
     def __call__(self, number: int, frame: FrameType | None) -> None:
-        arrival = Arrival(self.handler, time.monotonic())
-        if waiting.setdefault(number, arrival) is not arrival and not _in_bell:
-            waiting[number].count += 1
+        arrival = waiting.setdefault(number, Arrival(self.handler, time.monotonic()))
+        if not (_in_bell and arrival.count):  # There tffs itself repeats the signal.
+            arrival.count += 1
         _dispatch(frame)
 
 
@@ -95,7 +95,8 @@ def _dispatch(frame: FrameType | None, by_bell: bool = False) -> None:
             arrival.handler(number, frame)
     except BaseException as error:
         vars(error).setdefault(_RAISED_AT, time.monotonic())
-        raise
+        if not constructors.raise_in_caller(frame, error):
+            raise
     finally:
         _in_bell = was_in_bell
         waiting.update(due)

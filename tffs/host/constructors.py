@@ -1,0 +1,38 @@
+"""Raising a handler's exception in place of an error that TensorFlow is just constructing.
+
+When a call fails, the first Python code to run is the constructor of TensorFlow's exception. Before Python 3.12,
+pybind11 turns an exception from there into a RuntimeError. So it is raised one step later, in the frame that made the
+call, by a trace function that lasts for one event.
+"""
+
+import sys
+from types import FrameType
+from typing import Any, NoReturn
+
+_MODULES = ("tensorflow.python.framework.errors_impl", "tensorflow.python.eager.core")
+
+
+def raise_in_caller(frame: FrameType | None, error: BaseException) -> bool:
+    """Arrange it if such a constructor is on the stack that ends at `frame`, and say whether one is."""
+    caller = None
+    while frame and sys.version_info < (3, 12):
+        if frame.f_code.co_name == "__init__" and frame.f_globals.get("__name__") in _MODULES:
+            caller = frame.f_back
+        frame = frame.f_back
+    if caller is None:
+        return False
+    target, tracer, frame_tracer = caller, sys.gettrace(), caller.f_trace
+
+    class Once:
+        @staticmethod
+        def __call__(*_: Any) -> NoReturn:
+            raise error
+
+        def __del__(self) -> None:
+            # Python drops a trace function that raises, and turns tracing off. A debugger must get it back.
+            sys.settrace(tracer)
+            target.f_trace = frame_tracer
+
+    target.f_trace = Once()
+    sys.settrace(lambda *_: None)
+    return True
