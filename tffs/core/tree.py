@@ -61,10 +61,8 @@ class Tree(Store):
 
     def _find_in_parent(self, path: str) -> Stat | None:
         """As `find`, in one round trip with the check that a new entry could be made there."""
-        found: Stat | None
-        found, parent = self.together(partial(self.find, path), partial(outcome, self._check_parent, path))
-        if not found:
-            value(parent)
+        own, parent = self.together(partial(self.find, path), partial(outcome, self._check_parent, path))
+        found: Stat | None = own or value(parent)
         return found
 
     def _check_writable(self, path: str) -> Stat | None:

@@ -200,7 +200,7 @@ def explore(fs: Storage, sequences: int, seed: int) -> None:
     with tempfile.TemporaryDirectory() as home:
         configuration.set_hypothesis_home_dir(home)  # Or it leaves its caches in the user's working directory.
         try:
-            stateful.run_state_machine_as_test(new_machine, settings=settings)  # type: ignore[no-untyped-call]
+            stateful.run_state_machine_as_test(new_machine, settings=settings)  # type: ignore[arg-type, no-untyped-call, unused-ignore]
         except Exception:
             if not (failed := [trial for trial in trials if trial.failure]):
                 raise

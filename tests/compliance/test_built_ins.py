@@ -1,0 +1,54 @@
+"""Our own plugins and both examples pass the suite, under both drivers."""
+
+import pytest
+
+from tests.compliance.checking import Report
+
+DRIVERS = ["abi", "tensorflow"]
+
+
+def assert_compliant(*arguments, env=None):
+    report = Report(*arguments, env=env)
+    report.assert_no_failure()
+    assert not report.cases("unsupported")
+    assert len(report.cases("passed")) >= 280
+    return report
+
+
+@pytest.mark.every_version
+@pytest.mark.parametrize("driver", DRIVERS)
+def test_memory_is_compliant(driver):
+    assert_compliant("memory://", "--driver", driver)
+
+
+@pytest.mark.every_version
+@pytest.mark.parametrize("driver", DRIVERS)
+def test_local_is_compliant_with_one_deviation(tmp_path, driver):
+    report = assert_compliant(f"local://{tmp_path}", "--driver", driver)
+    assert list(report.cases("deviation")) == ["rename_refuses_a_directory_as_source"]
+    assert "file_from_another_process_is_seen_at_once" in report.cases("passed")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("server", "driver"), [("moto", "abi"), pytest.param("minio", "tensorflow", marks=pytest.mark.every_version)]
+)
+def test_s3_is_compliant_and_the_bucket_is_left_as_it_was(request, server, driver):
+    server = request.getfixturevalue(server)
+    bucket = server.new_bucket()
+    server.client.put_object(Bucket=bucket, Key="mine", Body=b"precious")
+    assert_compliant(f"s3://{bucket}", "--driver", driver, env=server.env)
+    assert [entry["Key"] for entry in server.client.list_objects_v2(Bucket=bucket)["Contents"]] == ["mine"]
+    assert not server.client.list_multipart_uploads(Bucket=bucket).get("Uploads")
+
+
+@pytest.mark.parametrize("driver", DRIVERS)
+def test_writable_example_is_compliant(driver):
+    assert_compliant("sqlite://", "--import", "examples/sqlite_store.py", "--driver", driver)
+
+
+@pytest.mark.parametrize("driver", DRIVERS)
+def test_read_only_example_agrees_with_itself(driver):
+    report = Report("poems://", "--import", "examples/poems.py", "--driver", driver)
+    report.assert_no_failure()
+    assert len(report.cases("passed")) >= 13
