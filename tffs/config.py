@@ -75,6 +75,8 @@ def _binding(scheme: str, table: Any, path: str) -> registry.Binding:
         message = str(error)
         for value, name in expanded.items():  # A variable may hold a secret.
             message = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", f"${{{name}}}", message)
+        if "plugin" not in table and isinstance(error, RegistrationError):
+            message += '; to name one, add plugin = "NAME"'
         raise ValueError(f"[{place}]: {redact(message)}") from None
 
 

@@ -76,6 +76,7 @@ def test_variables_expand_once_and_only_in_string_values(keywords_of, monkeypatc
         (b"[[schemes]]", r"\[schemes.NAME\]"),
         (b"[schemes]\nplugin = 's3'", "schemes.plugin must be a table"),
         (b"[schemes.my-lake]\nplugin = 'local'", "schemes.my-lake.*a scheme is"),
+        (b"[schemes.lake]\nroot = 'x'", "schemes.lake.*add plugin ="),
         (b"[schemes.x]\nplugin = 3", "schemes.x.plugin must be a string"),
         (b"[schemes.x]\nplugin = 'nonesuch'", "schemes.x.*'nonesuch' is neither"),
         (b"[schemes.local]\nread_only = 'yes'", "schemes.local.*read_only must be"),

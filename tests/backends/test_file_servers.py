@@ -55,6 +55,10 @@ def test_silent_server_is_a_deadline_and_the_scheme_recovers(store):
         assert scheme.read("f") == b"data"
 
 
+def test_port_may_be_text_as_a_variable_gives_it(store):
+    assert Scheme.on(store, port=str(store.options["port"])).get_children("") == []
+
+
 def test_wrong_password_is_unauthenticated_and_not_shown(store):
     with fails("UNAUTHENTICATED") as caught:
         Scheme.on(store, password="wrong-password").stat("f")

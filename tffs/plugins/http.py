@@ -100,7 +100,7 @@ class Http(tffs.Filesystem):
         names = set()
         for link in (urlsplit(urljoin(reply.url, target)) for target in links.targets):
             parent, _, name = unquote(link.path).rstrip("/").rpartition("/")
-            if link.netloc == here.netloc and not link.query and f"{parent}/" == unquote(here.path):
+            if link.netloc == here.netloc and not link.query and f"{parent}/" == unquote(here.path or "/"):
                 # A name must make a URL when it is joined to its directory.
                 names.add(re.sub(r"[?#]|%(?=[0-9A-Fa-f]{2})", lambda match: quote(match[0]), name))
         return names

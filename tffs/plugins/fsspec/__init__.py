@@ -41,6 +41,8 @@ def for_protocol(name: str, options: dict[str, Any]) -> Callable[[], Plugin]:
         raise TypeError(f"fsspec's {name!r} filesystem: {error}") from None
     if kind.__module__.rpartition(".")[2] in _CLOSED and kind.__module__.startswith("fsspec."):
         _check_keywords(name, kind, options)
+    if isinstance(port := options.get("port"), str) and port.isdecimal():
+        options = options | {"port": int(port)}  # `${PORT}` in a config file is text.
     if isinstance(archive := options.get("fo"), str | os.PathLike) and not options.get("target_protocol"):
         # It is opened later, perhaps from another working directory.
         archive = os.fspath(archive)
@@ -76,7 +78,7 @@ def _class_of(name: str) -> Any:
     except ImportError as error:
         raise tffs.RegistrationError(f"fsspec knows {name!r}, but a package is missing: {error}") from error
     except ValueError:
-        close = difflib.get_close_matches(name, fsspec.available_protocols(), 1)
+        close = difflib.get_close_matches(name.lower(), fsspec.available_protocols(), 1)
         hint = f"did you mean {close[0]!r}?" if close else "`tffs schemes` lists the plugins"
         raise tffs.RegistrationError(
             f"{name!r} is neither an installed plugin nor an fsspec protocol; {hint}"
