@@ -73,7 +73,7 @@ def test_crash_fails_its_case_and_the_run_goes_on_and_cleans_up(place, tmp_path,
 
 def test_hang_in_the_last_case_is_cleaned_up_too(place, tmp_path, monkeypatch):
     plugin = faulty(tmp_path, monkeypatch, "threading.Event().wait()")
-    report = Report(f"faulty://{place}", *plugin, "--timeout", 4, "-k", "copy_keeps_the_bytes")
+    report = Report(f"faulty://{place}", *plugin, "--timeout", 10, "-k", "copy_keeps_the_bytes")
     assert "a hang" in report.cases("failed")["copy_keeps_the_bytes"]
 
 

@@ -98,8 +98,8 @@ class Runner:
         self._steps = []
         self._worker = Worker(self.uri, self.settings)
         self._busy = True
-        self._await(seconds=_START_SECONDS)
         self._worker.send("work", self._name, self._parents)
+        self._await(seconds=_START_SECONDS)
 
     def _ask(self, *message: object, seconds: float | None = None) -> list[Any]:
         assert self._worker
