@@ -141,9 +141,9 @@ def hand_over(schemes: list[str], load: Callable[[loader.Schemes], None]) -> Non
     """Pass to `load` the tables that TensorFlow does not have yet."""
     fresh = [scheme for scheme in schemes if scheme not in _loaded]
     if fresh:
-        workarounds.install()
         load({scheme: [getattr(tables[scheme], name) for name in structs.TABLES] for scheme in fresh})
         _loaded.update(fresh)
+        workarounds.install()
         epath.teach(fresh)
 
 

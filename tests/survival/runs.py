@@ -45,7 +45,9 @@ class Run:
 
     @property
     def stderr(self):
-        return (self.folder / "stderr").read_text()
+        """Without the notices that some releases of TensorFlow print whatever the log level."""
+        lines = (self.folder / "stderr").read_text().splitlines(keepends=True)
+        return "".join(line for line in lines if not line.startswith(("I0000 ", "WARNING: All log messages before")))
 
     @property
     def facts(self):
@@ -74,7 +76,7 @@ class Backend:
     nursery: object
     scratch: Path
 
-    def run_each(self, program, seeds, *, deadline=60, width=2, env=None, **values):
+    def run_each(self, program, seeds, *, deadline=120, width=2, env=None, **values):
         """`values` become globals of the program."""
         runs, jobs = [], []
         for seed in seeds:

@@ -30,10 +30,9 @@ ANY_HANDLER = """
         '''Whether the signal arrives. A lost one is noticed by a second, which only counts.'''
         late = []
         signal.signal(signal.SIGUSR2, lambda *_: late.append(1))
+        moment = chance.uniform(0.001, 0.08)
         try:
-            moment = chance.uniform(0.001, 0.08)
-            signal_after(signal.SIGUSR2, moment + 3)
-            work(lambda: signal_after(number, moment), late)
+            work(lambda: (signal_after(number, moment), signal_after(signal.SIGUSR2, moment + 3)), late)
         except expected:
             return True
         return False

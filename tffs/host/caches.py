@@ -17,7 +17,12 @@ def release(iterators: list[Any]) -> None:
             errands.Errand("release", "an iterator", vars(iterator).clear).run_for(_SECONDS)
 
 
-def _caches_to_a_file(dataset: Any) -> bool:
-    if type(dataset).__name__ == "CacheDataset" and getattr(dataset._filename, "numpy", bytes)():
-        return True
-    return any(map(_caches_to_a_file, getattr(dataset, "_inputs", list)()))
+def _caches_to_a_file(last: Any) -> bool:
+    waiting, seen = [last], set()
+    while waiting:
+        if id(dataset := waiting.pop()) not in seen:
+            seen.add(id(dataset))
+            if type(dataset).__name__ == "CacheDataset" and getattr(dataset._filename, "numpy", bytes)():
+                return True
+            waiting += getattr(dataset, "_inputs", list)()
+    return False

@@ -33,7 +33,7 @@ def finalizer(destroy: Callable[[Any], object]) -> Callable[[Any], object]:
 def _is_unsafe_here() -> bool:
     if not collector.is_running_here():
         return False
-    return threading.get_ident() != threading.main_thread().ident or bool(guard.innermost(sys._getframe(2)))
+    return threading.get_ident() != threading.main_thread().ident or bool(guard.innermost(sys._getframe(1).f_back))
 
 
 def _after_collection(destroy: Callable[[Any], object], victim: Any) -> None:

@@ -24,9 +24,10 @@ class Live:
     """The objects that matter, found in one pass over the heap."""
 
     def __init__(self) -> None:
-        wanted = set(_with_subclasses(*_iterators, *_owners, *_summary_writers))
+        # By identity, since a program's own classes may be unhashable, and its objects may lie about their class.
+        wanted = set(map(id, _with_subclasses(*_iterators, *_owners, *_summary_writers)))
         gc.unfreeze()
-        found = [item for item in gc.get_objects() if type(item) in wanted] if wanted else []
+        found = [item for item in gc.get_objects() if id(type(item)) in wanted] if wanted else []
         self.iterators: list[Any] = [item for item in found if isinstance(item, _iterators)]
         self.owners: list[Any] = [item for item in found if isinstance(item, _owners)]
         self.summary_writers: list[Any] = [item for item in found if isinstance(item, _summary_writers)]
