@@ -19,11 +19,14 @@ def test_minio_passes(minio):
 
 
 def test_minio_passes_over_tls_with_a_private_ca(secure_minio):
-    check(f"s3://{secure_minio.new_bucket()}/below", secure_minio.env)
+    check(f"s3://{secure_minio.new_bucket()}/below", secure_minio.env, "--driver", "tensorflow")
 
 
-def test_a_user_who_may_only_get_objects_passes(minio):
+def test_a_user_who_may_only_get_objects_passes(minio, tmp_path):
     bucket = minio.new_bucket()
     minio.client.put_object(Bucket=bucket, Key="d/a", Body=bytes(range(256)) * 5000)
     user = minio.new_user(allow("GetObject", f"{bucket}/*"))
-    check(f"s3://{bucket}/d/a", minio.env | {"AWS_ACCESS_KEY_ID": user["key"], "AWS_SECRET_ACCESS_KEY": user["secret"]})
+    (config := tmp_path / "tffs.toml").write_text(
+        '[schemes.s3]\nread_only = true\nkey = "{key}"\nsecret = "{secret}"'.format(**user)
+    )
+    check(f"s3://{bucket}/d/a", minio.env | {"TFFS_CONFIG": str(config)})

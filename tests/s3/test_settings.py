@@ -3,6 +3,7 @@
 import base64
 import io
 import os
+import ssl
 
 import fsspec.config
 import pytest
@@ -202,6 +203,18 @@ def test_proxy_variables_are_honoured(any_bucket, setenv):
         any_bucket.register(endpoint_url=any_bucket.server.url)
         assert read(any_bucket / "a") == b"1"
         assert proxy.requests == []
+
+
+def test_a_proxy_may_itself_speak_tls(secure_bucket, private_ca):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(private_ca.certificate, private_ca.key)
+    proxy = FaultProxy(secure_bucket.server.port)
+    proxy.socket = context.wrap_socket(proxy.socket, server_side=True)
+    with proxy:
+        secure_bucket.register(config_kwargs={"proxies": {"https": f"https://127.0.0.1:{proxy.port}"}})
+        write(secure_bucket / "a", data := os.urandom(300_000))
+        assert read(secure_bucket / "a") == data
+    assert set(proxy.counts()) == {"CONNECT"}
 
 
 def test_a_proxy_that_refuses_the_tunnel_is_named_without_its_password(secure_bucket):

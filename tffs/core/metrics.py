@@ -1,6 +1,7 @@
 """Counting and logging the calls made to plugins."""
 
 import logging
+import os
 from dataclasses import asdict, dataclass
 
 from tffs.errors import StatusError, redact
@@ -18,6 +19,7 @@ class _Totals:
 
 
 _totals: dict[tuple[str, str], _Totals] = {}
+os.register_at_fork(after_in_child=_totals.clear)
 
 
 def record(

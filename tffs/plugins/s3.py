@@ -1,6 +1,7 @@
 """Amazon S3, and the stores that speak its protocol."""
 
 import datetime
+import functools
 import importlib
 import io
 import re
@@ -190,7 +191,7 @@ def _page(bucket: str, root: Element) -> Page:
             f"{bucket}/{decode(item.findtext(key, ''))}",
             Stat(
                 size=int(item.findtext(size, "")),
-                mtime=_iso_time(item.findtext(modified)),
+                mtime=_iso_time(item.findtext(modified, "")[:19]),
                 version=version_of(item.findtext(etag)),
             ),
         )
@@ -206,6 +207,7 @@ def _page(bucket: str, root: Element) -> Page:
     return Page(entries=entries, token=token)
 
 
-def _iso_time(text: str | None) -> float:
+@functools.lru_cache(maxsize=1024)
+def _iso_time(text: str) -> float:
     """In whole seconds, so that it agrees with `Last-Modified`."""
-    return datetime.datetime.fromisoformat(f"{text[:19]}+00:00").timestamp() if text else 0.0
+    return datetime.datetime.fromisoformat(f"{text}+00:00").timestamp() if text else 0.0

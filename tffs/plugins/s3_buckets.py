@@ -15,7 +15,7 @@ from tffs.plugins.s3_errors import Refusal
 class _Loop(asyncio.SelectorEventLoop):
     """Needs no thread pool, which would refuse work once Python has begun to exit."""
 
-    def run_in_executor(self, executor: Any, func: Any, *args: Any) -> "asyncio.Future[Any]":
+    def run_in_executor(self, executor: Any, func: Any, *args: Any) -> Any:  # type: ignore[override]
         future = self.create_future()
         try:
             future.set_result(func(*args))

@@ -2,7 +2,9 @@
 
 import base64
 import email.utils
+import functools
 import hashlib
+import hmac
 import io
 import re
 import time
@@ -71,6 +73,18 @@ class _Body:
         for piece in self:
             total.update(piece)
         return total.digest()
+
+
+class _Signer(botocore.auth.S3SigV4Auth):  # type: ignore[misc]
+    """Remembers the day's signing key, which botocore derives again for each request."""
+
+    def _sign(self, key: bytes, msg: str, hex: bool = False) -> bytes | str:
+        return hmac.new(key, msg.encode(), "sha256").hexdigest() if hex else _derived_key(key, msg)
+
+
+@functools.lru_cache(maxsize=64)
+def _derived_key(key: bytes, step: str) -> bytes:
+    return hmac.new(key, step.encode(), "sha256").digest()
 
 
 class Client:
@@ -179,7 +193,7 @@ class Client:
             headers["x-amz-security-token"] = keys.token
         names = sorted(headers)
         lines = "".join([f"{name}:{' '.join(headers[name].split())}\n" for name in names])
-        signer, request = botocore.auth.S3SigV4Auth(keys, "s3", region), SimpleNamespace(context={"timestamp": now})
+        signer, request = _Signer(keys, "s3", region), SimpleNamespace(context={"timestamp": now})
         canonical = "\n".join((method, path, query, lines, ";".join(names), payload))
         signature = signer.signature(signer.string_to_sign(request, canonical), request)
         headers["authorization"] = (
@@ -216,6 +230,7 @@ def escape(text: str, safe: str = "/") -> str:
         raise StatusError(Code.INVALID_ARGUMENT, "an S3 key must be valid UTF-8") from None
 
 
+@functools.lru_cache(maxsize=1024)
 def http_time(text: str | None) -> float:
     parsed = email.utils.parsedate_tz(text)
     return float(email.utils.mktime_tz(parsed)) if parsed else 0.0
