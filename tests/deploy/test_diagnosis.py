@@ -4,6 +4,9 @@ import json
 
 from tests.deploy.commands import install_plugin, tffs
 from tests.support.processes import tensorflow_io_python
+from tffs import registry
+from tffs.deploy import schemes
+from tffs.deploy.secrecy import Secrets
 
 PLUGINS = """
 import tffs
@@ -88,6 +91,13 @@ def test_doctor_prints_no_secret_even_if_a_plugin_does(tmp_path):
     checks = doctor("acme://ann:hush-3@host/a?signature=hush-4", env=env, code=1)
     assert "were refused" in checks["access"]["message"]
     assert "hush" not in checks["output"]
+
+
+def test_password_of_an_fsspec_backend_is_known_as_a_secret_without_connecting():
+    secrets = Secrets()
+    binding = registry.prepare("box", "sftp", {"host": "127.0.0.1", "password": "hush"}, origin="test")
+    assert schemes.describe(binding, secrets).abilities == WRITABLE
+    assert secrets.hide("wrong password hush") == "wrong password ***"
 
 
 def test_doctor_warns_of_tensorflow_io():

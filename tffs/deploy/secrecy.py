@@ -4,6 +4,7 @@ A plugin's client library may put anything in an exception, so whatever is known
 """
 
 import contextlib
+import dataclasses
 import functools
 import logging
 import os
@@ -31,6 +32,8 @@ class Secrets:
         """Note each value that stands under a secret's name, at any depth."""
         if isinstance(settings, functools.partial):
             self.learn([settings.args, settings.keywords])
+        elif dataclasses.is_dataclass(settings) and not isinstance(settings, type):
+            self.learn({field.name: getattr(settings, field.name) for field in dataclasses.fields(settings)}, is_secret)
         elif isinstance(settings, Mapping):
             for name, value in settings.items():
                 self.learn(value, is_secret or bool(_SECRET_NAME.search(str(name))))
