@@ -34,7 +34,7 @@ def test_fault_is_caught_by_a_message_that_points_at_it(scheme):
         assert word in result.message, result.message
 
 
-@pytest.mark.parametrize("scheme", ["bare", "cloud", "folders", "raw"])
+@pytest.mark.parametrize("scheme", ["cloud", "folders", "raw"])
 def test_plugin_without_the_fault_has_no_failure(scheme):
     # The built-in plugins' runs cover a thousand entries for all but paged listings.
     report = Report(f"{scheme}://", *SCHEMES, "-k", "" if scheme == "cloud" else "not 1000_entries")

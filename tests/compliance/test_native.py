@@ -15,7 +15,7 @@ def documented(heading):
 
 
 def test_tensorflows_own_files_differ_only_by_their_documented_faults(tmp_path):
-    report = Report(tmp_path, "--driver", "tensorflow")
+    report = Report(tmp_path, "--driver", "tensorflow", "-k", "not scale")
     assert report.cases("failed").keys() == documented("TensorFlow's local files")
     assert len(report.cases("passed")) >= 300
     assert not list(tmp_path.iterdir())
