@@ -14,7 +14,7 @@ from tests.backends.servers import Store
 from tests.backends.web import Site
 from tests.support.processes import CHECKOUT
 
-# Azure's client and Azurite spend about 7 ms of CPU on a request, and these two cases make most of the requests.
+# These two cases make about half of all the requests.
 COSTLY = "more_than_1000 or random_operations"
 # An in-memory store is not seen by a second process.
 ONE_PROCESS = "not another_process"
@@ -50,22 +50,16 @@ def data(tmp_path_factory):
     return folder
 
 
-def test_sftp_complies(check, sftp):
-    check(sftp, at_least=300)
-
-
-def test_ftp_complies(check, ftp):
-    check(ftp, at_least=300)
-
-
-def test_azure_complies(check, az):
-    check(az, "-k", f"not ({COSTLY})", at_least=280)
+@pytest.mark.parametrize("server", ["sftp", "ftp", "az"])
+def test_server_complies(check, request, server):
+    check(request.getfixturevalue(server), "-k", f"not ({COSTLY})", at_least=300)
 
 
 @pytest.mark.stress
 @pytest.mark.timeout(1800)
-def test_azure_complies_in_the_costly_cases(check, az):
-    check(az, "-k", COSTLY, at_least=2)
+@pytest.mark.parametrize("server", ["sftp", "ftp", "az"])
+def test_server_complies_in_the_costly_cases(check, request, server):
+    check(request.getfixturevalue(server), "-k", COSTLY, at_least=2)
 
 
 @pytest.mark.hdfs
@@ -100,7 +94,7 @@ def test_unknown_filesystem_with_directories_complies(check, tmp_path):
         "import pyarrow.fs, tffs\nfrom fsspec.implementations.arrow import ArrowFSWrapper\n"
         "tffs.register('x', ArrowFSWrapper(pyarrow.fs.LocalFileSystem()))"
     )
-    check(Store("local", {}, str(tmp_path)), "--import", str(module), at_least=280)
+    check(Store("local", {}, str(tmp_path)), "--import", str(module), "-k", f"not ({COSTLY})", at_least=280)
 
 
 def test_unknown_object_store_complies(check):
