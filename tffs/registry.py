@@ -15,7 +15,7 @@ from tffs.core.backend import Policy
 from tffs.core.budget import budget
 from tffs.core.contract import Contract
 from tffs.errors import Code, RegistrationError, StatusError
-from tffs.host import loader, workarounds
+from tffs.host import loader, shutdown, workarounds
 
 log = logging.getLogger("tffs")
 
@@ -41,6 +41,8 @@ tables: dict[str, Tables] = {}
 
 with_tensorflow = True
 """False where bindings are only wanted for their tables, so that TensorFlow is not imported."""
+
+shutdown.plugin_holders += [bindings, tables]
 
 _loaded: set[str] = set()
 _lock = threading.RLock()

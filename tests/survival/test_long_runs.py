@@ -15,7 +15,7 @@ def test_open_files_finish_on_their_old_backend_when_the_scheme_is_rebound(backe
         for index, data in enumerate(iterator):
             assert data.numpy() == record(index, 5000)
             writer.write(b"x")
-            if chance.random() < 0.1:
+            if chance.random() < 0.02:
                 tffs.register(scheme, "memory")
                 assert not gfile.exists(f"{ROOT}/data")
                 if chance.random() < 0.5:

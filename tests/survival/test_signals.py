@@ -165,6 +165,26 @@ def test_ctrl_c_arrives_while_the_backend_stalls(stalling, seeds, report):
     report(f"arrived after a median of {statistics.median(seconds):.2f} s, and at most {max(seconds):.2f} s")
 
 
+@pytest.mark.every_version
+def test_ctrl_c_during_the_open_of_a_file_that_then_stalls_arrives(stalling):
+    program = """
+        class Plugin(Hooked(stalling, remote=True)):
+            def stat(self, path):
+                if once and path.endswith("stalled"):
+                    os.kill(os.getpid(), once.pop())
+                return super().stat(path)
+
+        once = [signal.SIGINT]
+        register(Plugin, timeout=600)
+        try:
+            with GFile(f"{ROOT}/stalled", "w") as file:
+                file.write("text")
+        except KeyboardInterrupt:
+            finish(arrived=True)
+    """
+    assert stalling.run(program).expect() == {"arrived": True}
+
+
 @repeated(8)
 def test_ctrl_c_arrives_by_the_deadline_while_a_prefetch_thread_stalls(stalling, seeds):
     program = """

@@ -20,8 +20,13 @@ def _on_main_thread() -> bool:
 
 def is_overdue() -> bool:
     """Whether this thread should give up its wait, so that Ctrl-C can arrive."""
-    arrival = signals.waiting.get(signal.SIGINT)
-    if not arrival or not _on_main_thread():
+    if not _on_main_thread():
+        return False
+    # Leaving a `with` block opens a GFile that was never written, and that can stall too.
+    if (interrupt := leaving_with_block()) and time.monotonic() - signals.last_ctrl_c > GRACE_SECONDS:
+        signals.raise_on_return(interrupt)
+        return True
+    if not (arrival := signals.waiting.get(signal.SIGINT)):
         return False
     # A program's own handler may only set a flag and expect the call to succeed, so that takes a second Ctrl-C.
     insists = arrival.handler is signal.default_int_handler or arrival.count > 1
@@ -35,12 +40,15 @@ def in_flight(file: Open) -> BaseException | None:
     return error if raised_at and raised_at >= file.opened_at and _on_main_thread() else None
 
 
-def is_leaving_with_block() -> bool:
-    """Whether this callback comes from the `__exit__` of TensorFlow's own file object, for an exception."""
+def leaving_with_block() -> KeyboardInterrupt | None:
+    """The Ctrl-C, if this callback comes from the `__exit__` that it set off in one of TensorFlow's file objects."""
+    error = sys.exc_info()[1]
+    if not isinstance(error, KeyboardInterrupt) or not signals.raised_at(error) or not _on_main_thread():
+        return None
     frame = guard.caller()
     while frame and frame.f_globals.get("__name__") == "tensorflow.python.lib.io.file_io":
         frame = frame.f_back
-    return frame is not None and dis.opname[frame.f_code.co_code[frame.f_lasti]] == "WITH_EXCEPT_START"
+    return error if frame and dis.opname[frame.f_code.co_code[frame.f_lasti]] == "WITH_EXCEPT_START" else None
 
 
 def install() -> None:

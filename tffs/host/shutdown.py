@@ -6,8 +6,12 @@ import importlib
 import sys
 import threading
 import weakref
+from typing import Any
 
 from tffs.host import caches, finalizers, handles, parking, pins, private, unclosed
+
+plugin_holders: list[dict[Any, Any]] = [handles.readers, handles.writers]
+"""Emptied last. A plugin leads to its module, whose own files Python must be able to close in its usual order."""
 
 
 class _Last:
@@ -45,9 +49,8 @@ def _stop_threads(live: pins.Live) -> None:
     finally:
         live.pin_pipelines()
         parking.park(bool(live.iterators or live.owners))
-        # An open file leads to its plugin's module, whose own objects Python must still be able to finalize.
-        handles.readers.clear()
-        handles.writers.clear()
+        for table in plugin_holders:
+            table.clear()
 
 
 def install() -> None:

@@ -8,7 +8,6 @@ which is when it would run on native files.
 
 import _signal  # type: ignore[import-not-found]
 import _thread
-import contextlib
 import ctypes
 import functools
 import os
@@ -25,6 +24,7 @@ from tffs.host import constructors, guard, memory, private
 
 Handler = Callable[[int, FrameType | None], object]
 
+_DEEPEST = 4
 _RAISED_AT = "_tffs_raised_at"
 _interrupt_main: Callable[..., None] = _thread.interrupt_main
 _set_handler, _get_handler = _signal.signal, _signal.getsignal
@@ -39,7 +39,11 @@ class Arrival:
 
 waiting: dict[int, Arrival] = guard.waiting
 
+last_ctrl_c = 0.0
+"""When a handler last raised `KeyboardInterrupt`."""
+
 _deciding = False
+_depth = 0
 _in_bell = False
 _wrapped = False
 
@@ -70,12 +74,16 @@ _ring: Callable[[], object]
 
 
 def _dispatch(frame: FrameType | None, by_bell: bool = False) -> None:
-    global _deciding, _in_bell
-    if _deciding or not waiting:  # Without the flag, a storm of signals would recurse in the walk below.
+    global _deciding, _depth, _in_bell, last_ctrl_c
+    # Otherwise a storm of signals would recurse without end. The call that is under way sees to what is waiting.
+    if _deciding or _depth >= _DEEPEST or not waiting:
         return
     _deciding = True
     try:
-        inside = guard.innermost(frame)
+        if not (inside := guard.innermost(frame)):
+            _disarm()
+            # All are taken out at once, so that one that waits its turn does not cancel the calls of another's handler.
+            due = [(number, waiting.pop(number)) for number in sorted(waiting)]
     finally:
         _deciding = False
     if inside:
@@ -84,28 +92,27 @@ def _dispatch(frame: FrameType | None, by_bell: bool = False) -> None:
         again = functools.partial(_interrupt_main, next(iter(waiting)))
         guard.Receipt.__del__ = staticmethod(again if _in_bell else _ring)  # type: ignore[attr-defined]
         return
-    _disarm()
-    was_in_bell, due = _in_bell, []
+    was_in_bell, depth = _in_bell, _depth
     try:
-        _in_bell = was_in_bell or by_bell
-        # All are taken out at once, so that one that waits its turn does not cancel the calls of another's handler.
-        due = [(number, arrival) for number in sorted(waiting) if (arrival := waiting.pop(number, None))]
+        _in_bell, _depth = was_in_bell or by_bell, depth + 1
         while due:
             number, arrival = due.pop(0)
             arrival.handler(number, frame)
     except BaseException as error:
         vars(error).setdefault(_RAISED_AT, time.monotonic())
+        if isinstance(error, KeyboardInterrupt):
+            last_ctrl_c = time.monotonic()
         if not constructors.raise_in_caller(frame, error):
             raise
     finally:
-        _in_bell = was_in_bell
         waiting.update(due)
+        _in_bell, _depth = was_in_bell, depth
         if waiting:
             _ring()
 
 
 def _disarm() -> None:
-    with contextlib.suppress(AttributeError):
+    if "__del__" in vars(guard.Receipt):
         del guard.Receipt.__del__  # type: ignore[attr-defined]
 
 

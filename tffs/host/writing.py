@@ -44,9 +44,10 @@ def flush(writer: Open, verb: str, function: Callable[[], object]) -> None:
 
 
 def close(writer: Open, function: Callable[[], object]) -> None:
-    interrupt = interrupts.in_flight(writer)
+    leaving = interrupts.leaving_with_block()
+    interrupt = leaving or interrupts.in_flight(writer)
     try:
-        if isinstance(interrupt, KeyboardInterrupt) and interrupts.is_leaving_with_block():
+        if leaving:
             writer.interrupted = True
             if not _errand(writer, "close", function).run_for(interrupts.GRACE_SECONDS):
                 raise StatusError(Code.CANCELLED, "interrupted; it goes on in the background")
@@ -74,6 +75,8 @@ def release(writer: Open) -> None:
         patience = _patience()
     elif writer.interrupted or (writer.errand and not writer.errand.done):
         patience = 0
+    elif not writer.closed and signals.last_ctrl_c >= writer.opened_at:
+        patience = interrupts.GRACE_SECONDS  # It may be that Ctrl-C which is dropping the file.
     else:
         try:
             clean_up()
