@@ -4,6 +4,7 @@ import dataclasses
 import json
 import os
 import random
+import re
 import textwrap
 import uuid
 from pathlib import Path
@@ -11,6 +12,8 @@ from pathlib import Path
 import pytest
 
 SEED = int(os.environ.get("STRESS_SEED") or random.SystemRandom().randrange(10**9))
+
+_NOTICE = re.compile(r"^I0000 |^WARNING: All log messages before|failed call to cuInit")
 
 _PRELUDE = """\
 import atexit, gc, os, signal, sys, threading, time
@@ -47,7 +50,7 @@ class Run:
     def stderr(self):
         """Without the notices that some releases of TensorFlow print whatever the log level."""
         lines = (self.folder / "stderr").read_text().splitlines(keepends=True)
-        return "".join(line for line in lines if not line.startswith(("I0000 ", "WARNING: All log messages before")))
+        return "".join(line for line in lines if not _NOTICE.search(line))
 
     @property
     def facts(self):
