@@ -111,11 +111,11 @@ def test_old_sftp_server_still_replaces_on_rename_and_reports_a_full_disk(tmp_pa
 
 def test_old_ftp_server_is_listed_and_read(tmp_path):
     (tmp_path / "a [1]").mkdir()
-    (tmp_path / "a [1]/.f").write_bytes(CONTENT)
+    (tmp_path / "a [1]/ .f ").write_bytes(CONTENT)
     with servers.file_server("ftp", tmp_path, "MLST", "MLSD", "REST") as store:
         scheme = Scheme.on(store)
-        assert scheme.get_children("a [1]") == [".f"]
-        assert scheme.read("a [1]/.f") == CONTENT
+        assert scheme.get_children("a [1]") == [" .f "]
+        assert scheme.read("a [1]/ .f ") == CONTENT
         with fails("NOT_FOUND"):
             scheme.stat("a [1]/b/c")
 

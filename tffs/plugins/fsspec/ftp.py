@@ -8,8 +8,6 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
-from fsspec.implementations.ftp import _mlsd2
-
 import tffs
 from tffs import Code
 from tffs.plugins import network_errors
@@ -25,6 +23,8 @@ _UNKNOWN_COMMAND = ("500", "502", "504")
 # FTP has one code, 550, for all of these.
 _ABSENT = re.compile(r"no such|not found|not exist|n't exist|not a directory|cannot find", re.IGNORECASE)
 _DENIED = re.compile(r"denied|privilege|permission|not permitted", re.IGNORECASE)
+# One space comes before the name. Any more belong to it.
+_LONG_LINE = re.compile(r"(?P<kind>\S)\S{9,} +(?:\S+ +){2,3}?(?P<size>\d+) +\D\S* +\d+ +[\d:]+ (?P<name>.+)")
 
 Facts = dict[str, str]
 
@@ -89,8 +89,10 @@ class Ftp(tffs.Filesystem):
             except ftplib.error_perm as error:
                 if not str(error).startswith(_UNKNOWN_COMMAND):
                     raise
-                client.cwd(absolute)  # LIST may take its argument for a pattern.
-                entries = _mlsd2(client, "-a")
+                lines = _long_listing(client, absolute)
+                if not all(lines):
+                    raise NotImplementedError("the server has no MLSD, and does not list as Unix does") from None
+                entries = [_entry(line) for line in lines if line]
         return {name: facts for name, facts in entries if facts.get("type", "").lower() not in ("cdir", "pdir")}
 
     def listdir(self, path: str) -> Iterator[str | tuple[str, tffs.Stat]]:
@@ -160,8 +162,8 @@ class Ftp(tffs.Filesystem):
             return False
         parent, _, name = absolute.rpartition("/")
         with self._client() as client:
-            client.cwd(parent or "/")
-            return any(_is_link(facts) for entry, facts in _mlsd2(client, "-a") if entry == name)
+            entries = [_entry(line) for line in _long_listing(client, parent or "/") if line]
+        return any(_is_link(facts) for entry, facts in entries if entry == name)
 
     def delete_tree(self, path: str) -> None:
         refuse_to_empty(self._absolute(path))
@@ -238,8 +240,21 @@ def _finish(connection: Any) -> None:
         connection.unwrap()
 
 
+def _long_listing(client: ftplib.FTP, absolute: str) -> list[re.Match[str] | None]:
+    lines: list[str] = []
+    client.cwd(absolute)  # LIST may take its argument for a pattern.
+    client.retrlines("LIST -a", lines.append)
+    return [_LONG_LINE.fullmatch(line) for line in lines if line and not line.startswith("total ")]
+
+
+def _entry(line: re.Match[str]) -> tuple[str, Facts]:
+    kind = {"d": "dir", "l": "link"}.get(line["kind"], "file")
+    name = line["name"].partition(" -> ")[0] if kind == "link" else line["name"]
+    return name, {"type": kind, "size": line["size"]}
+
+
 def _is_link(facts: Facts) -> bool:
-    return "link" in facts.get("type", "").lower() or facts.get("unix.mode", "").startswith("l")
+    return "link" in facts.get("type", "").lower()
 
 
 def _stat(facts: Facts) -> tffs.Stat:
