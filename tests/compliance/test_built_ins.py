@@ -30,14 +30,17 @@ def test_local_is_compliant_with_one_deviation(tmp_path, driver):
     assert not list(tmp_path.iterdir())
 
 
+# moto is slow, and slower with each key, so the two cases with the most requests are left to MinIO.
 @pytest.mark.parametrize(
-    ("server", "driver"), [("moto", "abi"), pytest.param("minio", "tensorflow", marks=pytest.mark.every_version)]
+    ("server", "driver", "cases"),
+    [("moto", "abi", "not (1000_entries or random_operations)"), ("minio", "tensorflow", "")],
+    ids=["moto", "minio"],
 )
-def test_s3_is_compliant_and_the_bucket_is_left_as_it_was(request, server, driver):
+def test_s3_is_compliant_and_the_bucket_is_left_as_it_was(request, server, driver, cases):
     server = request.getfixturevalue(server)
     bucket = server.new_bucket()
     server.client.put_object(Bucket=bucket, Key="mine", Body=b"precious")
-    assert_compliant(f"s3://{bucket}", "--driver", driver, env=server.env)
+    assert_compliant(f"s3://{bucket}", "--driver", driver, "-k", cases, env=server.env)
     assert [entry["Key"] for entry in server.client.list_objects_v2(Bucket=bucket)["Contents"]] == ["mine"]
     assert not server.client.list_multipart_uploads(Bucket=bucket).get("Uploads")
 

@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Callable
 
 from tffs.base import ObjectStore
-from tffs.errors import Code, StatusError, redact
+from tffs.errors import TRANSIENT, Code, StatusError, redact
 from tffs.testing import provider
 from tffs.testing.catalog import Case
 from tffs.testing.drivers import Driver
@@ -123,9 +123,10 @@ class Workspace:
         # A listing that stops after one page needs more than one pass.
         for remove in (top.rmtree, by_hand, by_hand):
             _code(remove, self._name)
-            if _code(top.exists, self._name) is Code.NOT_FOUND:
+            # In an outage each further call would spend a whole retry budget.
+            if (found := _code(top.exists, self._name)) is Code.NOT_FOUND or found in TRANSIENT:
                 break
-        else:
+        if found is not Code.NOT_FOUND:
             return f"could not remove {redact(top.uri(self._name))}"
         for parent in map(self._at, parents):
             # Somebody else may have begun to use it, and the plugin under test is not trusted to refuse then.
