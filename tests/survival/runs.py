@@ -13,7 +13,11 @@ import pytest
 
 SEED = int(os.environ.get("STRESS_SEED") or random.SystemRandom().randrange(10**9))
 
-_NOTICE = re.compile(r"^I0000 |^WARNING: All log messages before|failed call to cuInit")
+_NOTICES = re.compile(
+    r"^(I0000 |WARNING: All log messages before).*\n"
+    r"|^.*failed call to cuInit.*\n(=== Source Location Trace.*\n(.*\.cc:\d+\n)+\n*)?",
+    re.MULTILINE,
+)
 
 _PRELUDE = """\
 import atexit, gc, os, signal, sys, threading, time
@@ -49,8 +53,7 @@ class Run:
     @property
     def stderr(self):
         """Without the notices that some releases of TensorFlow print whatever the log level."""
-        lines = (self.folder / "stderr").read_text().splitlines(keepends=True)
-        return "".join(line for line in lines if not _NOTICE.search(line))
+        return _NOTICES.sub("", (self.folder / "stderr").read_text())
 
     @property
     def facts(self):
