@@ -26,6 +26,7 @@ tools: ## Install MinIO (needs micromamba), Azurite (needs npm), and TensorFlow 
 
 stress: venv  ## Repeat interrupts, exits and faults at random moments
 	scripts/install-minio
+	scripts/install-azurite
 	$(BIN)/pytest -m stress -s $(ARGS)
 
 matrix: venv  ## Run the version-sensitive tests on every supported Python and TensorFlow

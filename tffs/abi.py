@@ -49,6 +49,7 @@ _ORDINARY = frozenset({Code.NOT_FOUND, Code.FAILED_PRECONDITION, Code.CANCELLED}
 
 # Appends below this size are copied to `bytes`, which a writer may keep.
 _SMALL_APPEND = 1 << 14
+_LARGE_READ = 4 << 20
 
 
 class Tables:
@@ -310,6 +311,8 @@ class _ReaderSlots:
         if not size:
             return 0
         file, uri = readers[handle].file, readers[handle].uri
+        if size >= _LARGE_READ:
+            memory.prefer_huge_pages(address, size)
         buffer = memory.view(address, size, memory.WRITABLE)
         if hasattr(file, "fill"):
             count = _count("fill", file.fill(offset, buffer), size)

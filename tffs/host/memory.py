@@ -1,6 +1,7 @@
 """C memory: what TensorFlow frees comes from libc, and what it lends is seen through a memoryview."""
 
 import ctypes
+import mmap
 from collections.abc import Callable, Sequence
 from ctypes import c_char_p, c_int, c_size_t, c_ssize_t, c_void_p, py_object
 from typing import Any
@@ -13,6 +14,7 @@ def _function(name: str, result: Any, *arguments: Any) -> Any:
     return ctypes.PYFUNCTYPE(result, *arguments)((name, _libc))
 
 
+_madvise = _function("madvise", c_int, c_void_p, c_size_t, c_int)
 _calloc = _function("calloc", c_void_p, c_size_t, c_size_t)
 _aligned_alloc = _function("aligned_alloc", c_void_p, c_size_t, c_size_t)
 strdup = _function("strdup", c_void_p, c_char_p)
@@ -40,6 +42,13 @@ def allocate(size: int) -> int:
 def allocate_aligned(size: int) -> int:
     """The address of `size` bytes that TensorFlow can use as a tensor, which it wants on a 64-byte boundary."""
     return _checked(_aligned_alloc(64, -(-size // 64) * 64))
+
+
+def prefer_huge_pages(address: int, size: int) -> None:
+    """For a large buffer that is about to be filled, where page faults would cost more than the bytes."""
+    if hasattr(mmap, "MADV_HUGEPAGE"):
+        skip = -address % mmap.PAGESIZE
+        _madvise(address + skip, size - skip - mmap.PAGESIZE, mmap.MADV_HUGEPAGE)
 
 
 def copy_string(text: bytes) -> int:
