@@ -132,7 +132,8 @@ def test_read_ahead_never_joins_two_versions(store, extra, after):
     store.before = lambda method: store.calls["read"] >= limit and store["f"] is DATA and store.__setitem__("f", other)
     with pytest.raises(tffs.StatusError, match="replaced"):
         while True:
-            assert (piece := read(reader, len(got), MIB))
+            piece = read(reader, len(got), MIB)
+            assert piece
             got += piece
     assert DATA.startswith(got)
 
