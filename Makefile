@@ -5,6 +5,9 @@ PYTHON ?=
 BIN := .venv/bin
 OLDEST := scripts/environment 3.10 2.16
 
+# The tests start hundreds of interpreters, and each would compile TensorFlow anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint tools stress matrix hdfs bench venv
 
 demo: venv  ## Train, checkpoint, resume and export on an S3 server on loopback
@@ -42,4 +45,4 @@ bench: venv  ## Compare with tensorflow-io and with native files
 	$(BIN)/python -m benchmarks $(ARGS)
 
 venv:
-	@scripts/uv sync --quiet --locked --inexact --compile-bytecode $(if $(PYTHON),--python $(PYTHON))
+	@scripts/uv sync --quiet --locked --inexact $(if $(PYTHON),--python $(PYTHON))

@@ -73,7 +73,8 @@ _BY_ERRNO = {
 }
 
 _QUERY = re.compile(r"\?[^\s'\"=]*=[^\s'\"]*?(?=:?(?:[\s'\"]|$))")
-_USER = re.compile(r"(?<=://)[^/\s]*:[^/\s]*@")
+_HTTP_QUERY = re.compile(r"(https?://[^\s'\"?]*)\?[^\s'\"]+?(?=:?(?:[\s'\"]|$))")
+_USER = re.compile(r"(?<=://)[^/\s]*:[^/\s]*@|(?<=http://)[^/\s]+@|(?<=https://)[^/\s]+@")
 
 
 def code_of(error: BaseException) -> Code:
@@ -103,4 +104,4 @@ def cause_of(error: BaseException) -> str:
 
 def redact(text: str) -> str:
     """Hide the query and the password of every URL in a text."""
-    return _USER.sub("***@", _QUERY.sub("?***", text))
+    return _USER.sub("***@", _QUERY.sub("?***", _HTTP_QUERY.sub(r"\1?***", text)))

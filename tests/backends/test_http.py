@@ -114,7 +114,7 @@ def test_credentials_follow_a_redirect_only_within_their_origin(site, web):
 @pytest.mark.parametrize(("location", "words"), [("/start", "redirects"), ("file:///f", "from http to file")])
 def test_redirect_that_leads_nowhere_good_is_refused(site, web, location, words):
     site.redirects = {"/start": location}
-    with fails("FAILED_PRECONDITION", words):
+    with fails("UNKNOWN", words):
         web.read("start")
 
 
@@ -124,11 +124,11 @@ def test_https_checks_the_certificate_and_never_falls_back_to_http(site, web, tm
         secure.redirects = {"/down": f"http://{site.host}/f"}
         trusting = Scheme("https", secure.host, ca_file=issued.ca_file)
         assert trusting.read("f") == CONTENT
-        with fails("FAILED_PRECONDITION", "from https to http"):
+        with fails("UNKNOWN", "from https to http"):
             trusting.read("down")
-        with fails("FAILED_PRECONDITION", "certificate"):
+        with fails("UNAUTHENTICATED", "certificate"):
             Scheme("https", secure.host).read("f")
-        with fails("FAILED_PRECONDITION", "ca_file"):
+        with fails("UNKNOWN", "ca_file"):
             Scheme("https", secure.host, ca_file=str(tmp_path / "absent")).read("f")
 
 

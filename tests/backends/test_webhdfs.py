@@ -59,7 +59,7 @@ def test_append_whose_reply_is_lost_is_not_repeated(webhdfs, hdfs_cluster):
 
 
 def test_web_server_that_is_not_hdfs_does_not_make_files_look_missing(site):
-    with fails("FAILED_PRECONDITION", "do not serve WebHDFS"):
+    with fails("UNKNOWN", "do not serve WebHDFS"):
         Scheme("webhdfs", site.host).stat("f")
 
 

@@ -205,3 +205,11 @@ def test_held_file_that_keeps_a_scan_waiting_is_read_in_larger_steps(remote):
     assert store.calls["read"] <= 16
     store["f"] += b"more"
     assert (read(reader, len(DATA) - 1, 9), read(reader, 5, 9)) == (DATA[-1:] + b"more", DATA[5:14])
+
+
+def test_read_of_a_whole_file_does_not_follow_a_read_of_another_version(store):
+    store["f"] = DATA[:400_000]
+    reader = opened(store)
+    assert read(reader, 399_000, 1000) == DATA[399_000:400_000]
+    store["f"] = DATA[400_000:800_000]
+    assert fails_with(Code.ABORTED, read, reader, 0, 400_000)

@@ -190,7 +190,7 @@ def test_keys_of_other_tools_follow_one_rule(moto_bucket):
 def test_rename_and_rmtree_leave_no_key_of_other_tools_behind(moto_bucket):
     moto_bucket.put(FOREIGN | {"d_$folder$": b""})
     gfile.rename(moto_bucket / "d", moto_bucket / "e")
-    assert moto_bucket.contents() == {f"e{key[1:]}": data for key, data in FOREIGN.items()} | {"e_$folder$": b""}
+    assert moto_bucket.contents() == {f"e{key[1:]}": data for key, data in FOREIGN.items()} | {"e/": b""}
     gfile.rmtree(moto_bucket / "e")
     assert moto_bucket.keys() == []
 

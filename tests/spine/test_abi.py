@@ -157,8 +157,9 @@ def test_missing_method_is_unimplemented():
     )
 
 
-def test_message_holds_no_secret():
-    table = filesystem(path_exists=raising(OSError("GET https://me:hunter2@host/a?sig=hunter2 failed")))
+@pytest.mark.parametrize("url", ["me:hunter2@host/a?sig=hunter2", "hunter2@host/a", "host/a?hunter2"])
+def test_message_holds_no_secret(url):
+    table = filesystem(path_exists=raising(OSError(f"GET https://{url} failed")))
     message = call(table.path_exists, None, b"x://f?token=hunter2")[1].message
     assert "x://f" in message
     assert "host/a" in message

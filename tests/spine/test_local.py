@@ -63,6 +63,8 @@ def test_same_result_as_native_files(tmp_path, action):
 def test_rmtree_does_not_follow_links(tmp_path):
     lay_out(tmp_path)
     (tmp_path / "tree/link").symlink_to("../real")
+    (tmp_path / "tree/loop").symlink_to("loop")
+    (tmp_path / "tree/through_a_file").symlink_to("../tool/x")
     gfile.rmtree(f"local://{tmp_path}/tree")
     gfile.rmtree(f"local://{tmp_path}/to_dir")
     assert sorted(os.listdir(tmp_path)) == ["dangling", "real", "to_file", "tool"]

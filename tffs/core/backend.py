@@ -5,12 +5,12 @@ import itertools
 import random
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from tffs.base import Filesystem, ObjectStore
-from tffs.core import hints, metrics, tasks
+from tffs.core import hints, metrics, paths, tasks
 from tffs.errors import TRANSIENT, Code, StatusError, cause_of, code_of
 
 T = TypeVar("T")
@@ -40,7 +40,7 @@ _running = _Running()
 class Call(tasks.Task[T]):
     """Plugin work on another thread, so that the caller can leave when it stalls."""
 
-    def __init__(self, backend: "Backend", function: Callable[[], T], size: int, changes: str | None) -> None:
+    def __init__(self, backend: "Backend", function: Callable[[], T], size: int, changes: Sequence[str] = ()) -> None:
         super().__init__(function)
         self.backend = backend
         self.abandoned = False
@@ -60,7 +60,7 @@ class Call(tasks.Task[T]):
     def abandon(self) -> None:
         """Make no further attempt. The one in flight cannot be stopped, so later changes to its path wait for it."""
         self.abandoned = True
-        if self._changes is not None and not self.done:
+        if self._changes and not self.done:
             self.backend.stragglers[self] = self._changes
 
     def check_wait(self) -> None:
@@ -115,18 +115,18 @@ class Backend:
         self.policy = policy
         self.remote: bool = plugin.remote
         self.width = tasks.WIDTH if self.remote else 1
-        self.stragglers: dict[Call[Any], str] = {}
+        self.stragglers: dict[Call[Any], Sequence[str]] = {}
 
     def defines(self, name: str) -> bool:
         return defines(self.plugin, name)
 
-    def start(self, function: Callable[[], T], *, size: int = 0, changes: str | None = None) -> Call[T]:
+    def start(self, function: Callable[[], T], *, size: int = 0, changes: Sequence[str] = ()) -> Call[T]:
         """Begin `function` in the background. The requests that it makes share one deadline."""
         call = Call(self, function, size, changes)
         call.start()
         return call
 
-    def run(self, function: Callable[[], T], *, size: int = 0, changes: str | None = None) -> T:
+    def run(self, function: Callable[[], T], *, size: int = 0, changes: Sequence[str] = ()) -> T:
         running = _running.call
         if not self.remote or (running and running.backend is self):
             return function()
@@ -145,29 +145,38 @@ class Backend:
         return self.run(lambda: self._retry(operation, path, function, size, moved, None), size=size)
 
     def change(
-        self, operation: str, path: str, function: Callable[[], T], *, size: int = 0, already: Code | None = None
+        self,
+        operation: str,
+        path: str,
+        function: Callable[[], T],
+        *,
+        size: int = 0,
+        already: Code | None = None,
+        also: Sequence[str] = (),
     ) -> T | None:
-        """As `request`, for a method that changes `path`.
+        """As `request`, for a method that changes `path`, the paths in `also`, or anything below them.
 
         A reply can be lost after the change was made. `already` is how the next attempt then fails.
         """
 
+        changes = (path, *also)
+
         def after_stragglers() -> T:
-            self._await_stragglers(path)
+            self._await_stragglers(changes)
             return function()
 
         try:
             return self.run(
-                lambda: self._retry(operation, path, after_stragglers, size, None, already), size=size, changes=path
+                lambda: self._retry(operation, path, after_stragglers, size, None, already), size=size, changes=changes
             )
         finally:
             hints.drop_all()
 
-    def _await_stragglers(self, path: str) -> None:
+    def _await_stragglers(self, changes: Sequence[str]) -> None:
         for call, changed in self.stragglers.copy().items():
             if call.done or call.orphaned:
                 self.stragglers.pop(call, None)
-            elif changed == path and call is not _running.call:
+            elif call is not _running.call and any(paths.overlap(a, b) for a in changed for b in changes):
                 while not call.wait(min(io_timeout(), 0.1)):
                     pass
 

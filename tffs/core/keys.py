@@ -1,6 +1,7 @@
 """TensorFlow's rules over an `ObjectStore`: directories made of flat keys."""
 
 import io
+import os
 from functools import partial
 from typing import Any
 
@@ -235,7 +236,8 @@ class KeySpace(Store):
         return {key: failure} if failure else {}
 
     def _delete_batch(self, keys: list[str]) -> dict[str, StatusError]:
-        refused = outcome(self.backend.change, "delete_many", keys[0], lambda: list(self.plugin.delete_many(keys)))
+        directory = paths.parent(os.path.commonprefix(keys))  # noqa: RUF071 (commonpath would clean the keys)
+        refused = outcome(self.backend.change, "delete_many", directory, lambda: list(self.plugin.delete_many(keys)))
         if isinstance(refused, StatusError):
             if refused.code is not Code.UNIMPLEMENTED:
                 return dict.fromkeys(keys, refused)
@@ -248,6 +250,8 @@ class KeySpace(Store):
         own, there = self.together(partial(outcome, self.find, source), partial(outcome, self._survey, target))
         # A key with content is a file, and moves alone even if other keys lie below its name.
         stat, keys = (own, [(source, own)]) if isinstance(own, Stat) and own.size else self._keys_of(source)
+        if not stat.is_dir:
+            keys = [(source, stat)]
         if source == target:
             return
         found, below = value(there)
@@ -256,10 +260,15 @@ class KeySpace(Store):
         )
         if target.startswith(f"{source}/"):
             raise wrong_kind("a parent is a file")
-        if len(keys) == 1 and not stat.is_dir and self.shortcut("rename", source, target, already=Code.NOT_FOUND):
+        if not stat.is_dir and self.shortcut("rename", source, target, already=Code.NOT_FOUND):
             return
-        # Every copy finishes before the first delete, so a failure leaves the source whole.
-        self.each(lambda entry: self._copy_key(entry[0], entry[1], target + entry[0][len(source) :]), keys)
+
+        def copy(entry: tuple[str, Stat]) -> None:
+            rest = entry[0][len(source) :]
+            # Beside the target, the name of Hadoop's marker could be somebody's file.
+            self._copy_key(*entry, target + ("/" if rest == HADOOP_MARKER else rest))
+
+        self.each(copy, keys)  # Every copy finishes before the first delete, so a failure leaves the source whole.
         self._delete(keys)
 
     def copy(self, source: str, target: str) -> None:

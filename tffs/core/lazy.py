@@ -66,7 +66,7 @@ class LazyStore:
         # Imports run on this thread, which may itself be in the middle of importing the plugin's module.
         factory = self._find_factory()
         starter = Backend(self._scheme, Filesystem(), self._policy)
-        mine = Call(starter, lambda: self._wrap(starter.request("start", "", factory)), 0, None)
+        mine = Call(starter, lambda: self._wrap(starter.request("start", "", factory)), 0)
         if (build := self._builds.setdefault(pid, mine)) is mine:
             build.start()
         return build

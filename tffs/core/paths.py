@@ -58,3 +58,9 @@ def depth(path: str) -> int:
 def as_prefix(path: str) -> str:
     """What every path below `path` starts with."""
     return f"{path}/" if path else ""
+
+
+def overlap(first: str, second: str) -> bool:
+    """Whether two paths are the same, or one lies below the other."""
+    first, second = as_prefix(first.rstrip("/")), as_prefix(second.rstrip("/"))
+    return first.startswith(second) or second.startswith(first)

@@ -91,7 +91,7 @@ class RangeReader:
         """A small file is fetched once and kept, since TensorFlow reads an index from its end backwards."""
         is_untouched = not (self._whole or self._streams or self._mark[1])
         if is_untouched and known.size <= FIRST_REQUEST and (whole := Buffer.within_budget(known.size, AHEAD_SHARE)):
-            self._source.fetch(0, whole.view, known)
+            self._source.fetch_whole(whole.view, known)
             self._whole = known, whole
         stat, content = self._whole or (None, None)
         return content if stat is known else None

@@ -70,8 +70,6 @@ class Source:
 
     def fetch(self, offset: int, buffer: memoryview, known: Stat) -> None:
         """Fill `buffer` from the version `known`, or raise `ChangedError`."""
-        if not self.reports_version and offset == 0 and len(buffer) == known.size and self._fetch_whole(buffer):
-            return
         filled = 0
         while filled < len(buffer):
             count, seen = self.read_once(offset + filled, buffer[filled:])
@@ -85,13 +83,17 @@ class Source:
                 raise ended_early(offset + filled, known)
             made_progress()
 
-    def _fetch_whole(self, buffer: memoryview) -> bool:
-        """One reply that holds a whole file joins nothing, so it needs no `stat`. A spare byte shows that it does."""
-        spare = memoryview(bytearray(len(buffer) + 1))
-        if self.read_once(0, spare)[0] != len(buffer):
-            return False
-        buffer[:] = spare[:-1]
-        return True
+    def fetch_whole(self, buffer: memoryview, known: Stat) -> None:
+        """Fetch a whole file for a reader that has delivered nothing, and will fetch nothing else.
+
+        One reply that holds all of it joins no versions, so it needs no `stat`. A spare byte shows that it does.
+        """
+        if not self.reports_version:
+            spare = memoryview(bytearray(len(buffer) + 1))
+            if self.read_once(0, spare)[0] == len(buffer):
+                buffer[:] = spare[:-1]
+                return
+        self.fetch(0, buffer, known)
 
 
 def ended_early(offset: int, known: Stat) -> StatusError:

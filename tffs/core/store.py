@@ -142,7 +142,8 @@ class Store(ABC):
     def change(self, method: str, *arguments: str, size: int = 0, already: Code | None = None) -> None:
         """Call a plugin method that changes its last path."""
         function = getattr(self.plugin, method)
-        self.backend.change(method, arguments[-1], lambda: function(*arguments), size=size, already=already)
+        also = arguments[:-1] if method == "rename" else ()
+        self.backend.change(method, arguments[-1], lambda: function(*arguments), size=size, already=already, also=also)
 
     def shortcut(self, method: str, *arguments: str, size: int = 0, already: Code | None = None) -> bool:
         """As `change`, for an optional method. False means that the long way is needed."""

@@ -26,6 +26,15 @@ interrupted: Callable[[], bool] = bool
 """Whether the calling thread should give up its wait. The host layer replaces this to pass on Ctrl-C."""
 
 
+class _Share(threading.local):
+    """On a thread that works for `each`: whether its caller has left."""
+
+    is_unwanted: Callable[[], bool] = bool
+
+
+_share = _Share()
+
+
 class Task(Generic[T]):
     """One function, run on another thread."""
 
@@ -83,7 +92,7 @@ class Task(Generic[T]):
         """Raise if there is no point in waiting longer."""
         if self.orphaned:
             raise StatusError(Code.ABORTED, "the request belongs to the parent process")
-        if interrupted():
+        if interrupted() or _share.is_unwanted():
             raise StatusError(Code.CANCELLED, "interrupted")
 
 
@@ -123,14 +132,24 @@ def each(function: Callable[[T], U], items: Iterable[T], width: int = WIDTH) -> 
         return [function(item) for _, item in waiting]
     results: list[Any] = [None] * len(waiting)
     failures: dict[int, BaseException] = {}
+    caller_left, caller_is_unwanted = False, _share.is_unwanted
 
     def work() -> None:
+        outer, _share.is_unwanted = _share.is_unwanted, lambda: caller_left or caller_is_unwanted()
+        try:
+            take_items()
+        finally:
+            _share.is_unwanted = outer
+
+    def take_items() -> None:
         while not failures:
             try:
                 index, item = waiting.popleft()
             except IndexError:
                 return
             try:
+                if _share.is_unwanted():
+                    raise StatusError(Code.CANCELLED, "interrupted")
                 results[index] = function(item)
             except BaseException as error:
                 failures[index] = error
@@ -141,8 +160,12 @@ def each(function: Callable[[T], U], items: Iterable[T], width: int = WIDTH) -> 
             worker.start()
         for worker in workers:
             worker.result()
-    finally:
-        waiting.clear()
+    except BaseException:
+        # The workers give up their requests first, or one could undo what the caller does next.
+        caller_left, until = True, time.monotonic() + 3 * _POLL_SECONDS
+        for worker in workers:
+            worker.wait(max(0, until - time.monotonic()))
+        raise
     if failures:
         raise failures[min(failures)]
     return results

@@ -168,8 +168,11 @@ class Tree(Store):
             return not failure
 
         def is_directory(entry: tuple[str, Stat | None]) -> bool:
-            path, stat = entry[0], entry[1] or self.find(entry[0])
-            return bool(stat and stat.is_dir) and not self._is_link(path)
+            path, stat = entry
+            if (stat and not stat.is_dir) or self._is_link(path):  # A link that loops has no `stat`.
+                return False
+            stat = stat or self.find(path)
+            return bool(stat and stat.is_dir)
 
         levels, files_left = [[top]], 0
         while levels[-1]:

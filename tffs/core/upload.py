@@ -73,7 +73,7 @@ class Multipart:
         while self._waiting or len(self._in_flight) > most_in_flight or self._oldest_is_done():
             if self._waiting and len(self._in_flight) < tasks.WIDTH and not self._oldest_is_done():
                 part = self._waiting.popleft()
-                call = self._backend.start(partial(part.send, upload), size=part.size, changes=self._key)
+                call = self._backend.start(partial(part.send, upload), size=part.size, changes=[self._key])
                 self._in_flight.append((part, call))
                 begun_here.add(call)
                 continue
@@ -142,7 +142,7 @@ class Multipart:
     def _change(self, operation: str, function: Callable[[], object], allowance: int, size: int = 0) -> object:
         change = partial(self._backend.change, operation, self._key, function, size=size)
         try:
-            return self._backend.run(change, size=allowance, changes=self._key)
+            return self._backend.run(change, size=allowance, changes=[self._key])
         except StatusError as error:
             if error.code is Code.NOT_FOUND:
                 raise StatusError(Code.ABORTED, f"the upload, or what it builds on, was removed: {error}") from error

@@ -96,8 +96,8 @@ class Client:
             url = location if urlsplit(location).scheme else urljoin(url, location)
             if urlsplit(url).scheme not in ("https", origin.scheme):
                 problem = f"refusing a redirect from {origin.scheme} to {urlsplit(url).scheme}"
-                raise tffs.StatusError(tffs.Code.FAILED_PRECONDITION, problem)
-        raise tffs.StatusError(tffs.Code.FAILED_PRECONDITION, f"more than {_MOST_REDIRECTS} redirects")
+                raise tffs.StatusError(tffs.Code.UNKNOWN, problem)
+        raise tffs.StatusError(tffs.Code.UNKNOWN, f"more than {_MOST_REDIRECTS} redirects")
 
     def _send(self, url: str, origin: _Origin, headers: dict[str, str]) -> Reply:
         parts = urlsplit(url)
@@ -138,7 +138,7 @@ class Client:
         try:
             return ssl.create_default_context(cafile=self._ca_file)
         except OSError as error:  # A missing certificate must not make the user's data look missing.
-            raise tffs.StatusError(tffs.Code.FAILED_PRECONDITION, f"ca_file {self._ca_file}: {error}") from error
+            raise tffs.StatusError(tffs.Code.UNKNOWN, f"ca_file {self._ca_file}: {error}") from error
 
 
 def _sendable(url: str, encoding: str) -> str:

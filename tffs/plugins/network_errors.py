@@ -13,7 +13,7 @@ _BY_STATUS = {
     405: Code.UNIMPLEMENTED,
     407: Code.UNAUTHENTICATED,
     408: Code.DEADLINE_EXCEEDED,
-    409: Code.FAILED_PRECONDITION,
+    409: Code.ABORTED,
     410: Code.NOT_FOUND,
     412: Code.ABORTED,
     413: Code.RESOURCE_EXHAUSTED,
@@ -43,7 +43,7 @@ def for_status(status: int, detail: str = "") -> tffs.StatusError:
 def translate(error: Exception) -> Exception:
     """An exception that tffs knows, if `error` is a failure of the network. Otherwise `error` itself."""
     if _has_untrusted_certificate(error):  # Trying again would not help.
-        return tffs.StatusError(Code.FAILED_PRECONDITION, f"the server's certificate is not trusted: {error}")
+        return tffs.StatusError(Code.UNAUTHENTICATED, f"the server's certificate is not trusted: {error}")
     if isinstance(error, ConnectionError | TimeoutError):
         return error
     kinds = {kind.__name__ for kind in type(error).__mro__}

@@ -218,7 +218,7 @@ def _failure(reply: requests.Response) -> Exception:
         name, message = remote["exception"], (remote["message"] or "").partition("\n")[0]
     except (ValueError, KeyError, TypeError):
         if reply.status_code == 404:  # Only HDFS itself can say that a file is absent.
-            return tffs.StatusError(Code.FAILED_PRECONDITION, "HTTP 404: this host and port do not serve WebHDFS")
+            return tffs.StatusError(Code.UNKNOWN, "HTTP 404: this host and port do not serve WebHDFS")
         return network_errors.for_status(reply.status_code, reply.reason)
     if name == "RemoteException":  # A DataNode passes on the NameNode's error as text.
         name = next((known for known in _BY_EXCEPTION if known in remote["message"]), name)

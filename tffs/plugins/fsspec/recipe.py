@@ -60,7 +60,7 @@ class Recipe:
         except (FileNotFoundError, NotADirectoryError) as error:
             # A missing key file or archive must not make the user's data look missing.
             problem = f"{self.kind.__name__} needs a file that does not exist: {error.filename or error}"
-            raise tffs.StatusError(tffs.Code.FAILED_PRECONDITION, problem) from error
+            raise tffs.StatusError(tffs.Code.UNKNOWN, problem) from error
         if self.kind.async_impl and getattr(fs, "loop", None):
             event_loop.keep_through_exit(fs)
             if isinstance(fs.dircache, DirCache):
@@ -76,5 +76,5 @@ class Recipe:
                 return io.BytesIO(value.getvalue())
             # The child would share the file's position with its parent.
             problem = "a filesystem made from an open file cannot cross a fork; give it the file's path"
-            raise tffs.StatusError(tffs.Code.FAILED_PRECONDITION, problem)
+            raise tffs.StatusError(tffs.Code.UNKNOWN, problem)
         return value

@@ -142,7 +142,7 @@ class Sftp(tffs.Filesystem):
             if "No authentication methods" in str(error):
                 return tffs.StatusError(tffs.Code.UNAUTHENTICATED, "give a password or key_filename, or run an agent")
             if isinstance(error, paramiko.BadHostKeyException) or "key" in str(error) or "known_hosts" in str(error):
-                return tffs.StatusError(tffs.Code.FAILED_PRECONDITION, str(error))
+                return tffs.StatusError(tffs.Code.UNAUTHENTICATED, str(error))
             return ConnectionResetError(str(error))
         return network_errors.translate(error)
 
