@@ -50,7 +50,7 @@ def data(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("server", ["sftp", "ftp", "az"])
+@pytest.mark.parametrize("server", ["sftp", "ftp", pytest.param("az", marks=pytest.mark.stress)])
 def test_server_complies(check, request, server):
     check(request.getfixturevalue(server), "-k", f"not ({COSTLY})", at_least=300)
 

@@ -66,7 +66,7 @@ def test_wrong_password_is_unauthenticated_and_not_shown(store):
 
 
 def test_missing_key_file_does_not_make_the_data_look_missing(sftp, tmp_path):
-    with fails("FAILED_PRECONDITION", "no-such-key"):
+    with fails("UNKNOWN", "no-such-key"):
         Scheme.on(sftp, key_filename=str(tmp_path / "no-such-key")).stat("f")
 
 

@@ -30,7 +30,13 @@ def test_local_is_compliant_with_one_deviation(tmp_path, driver):
     assert not list(tmp_path.iterdir())
 
 
+def unfinished_uploads(server, bucket):
+    return {upload["UploadId"] for upload in server.client.list_multipart_uploads(Bucket=bucket).get("Uploads", [])}
+
+
+# Every test run checks s3:// under both drivers in tests/s3/test_compliance.py.
 # moto is slow, and slower with each key, so the two cases with the most requests are left to MinIO.
+@pytest.mark.stress
 @pytest.mark.parametrize(
     ("server", "driver", "cases"),
     [("moto", "abi", "not (1000_entries or random_operations)"), ("minio", "tensorflow", "")],
@@ -40,9 +46,11 @@ def test_s3_is_compliant_and_the_bucket_is_left_as_it_was(request, server, drive
     server = request.getfixturevalue(server)
     bucket = server.new_bucket()
     server.client.put_object(Bucket=bucket, Key="mine", Body=b"precious")
+    # MinIO lists the uploads of all buckets, and other tests leave some on purpose.
+    uploads = unfinished_uploads(server, bucket)
     assert_compliant(f"s3://{bucket}", "--driver", driver, "-k", cases, env=server.env)
     assert [entry["Key"] for entry in server.client.list_objects_v2(Bucket=bucket)["Contents"]] == ["mine"]
-    assert not server.client.list_multipart_uploads(Bucket=bucket).get("Uploads")
+    assert unfinished_uploads(server, bucket) <= uploads
 
 
 @pytest.mark.parametrize("driver", DRIVERS)

@@ -7,7 +7,7 @@ from typing import Any
 
 from tffs.host import errands
 
-_SECONDS = 2.0
+_SECONDS = 20.0  # Removing the files takes several requests, and only a stalled store needs longer.
 
 
 def release(iterators: list[Any]) -> None:
