@@ -84,9 +84,13 @@ class Task(Generic[T]):
 
     def result(self) -> T:
         self.join()
-        if self.error is not None:
+        if self.error is None:
+            return self._value
+        try:
             raise self.error
-        return self._value
+        finally:
+            # Otherwise the traceback forms a cycle that keeps the caller's frames, and the files in them, alive.
+            del self
 
     def check_wait(self) -> None:
         """Raise if there is no point in waiting longer."""

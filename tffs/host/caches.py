@@ -3,6 +3,7 @@
 The destructor of such an iterator removes the cache's lock file. If that stays, the next run refuses to start.
 """
 
+import gc
 from typing import Any
 
 from tffs.host import errands
@@ -11,10 +12,12 @@ _SECONDS = 20.0  # Removing the files takes several requests, and only a stalled
 
 
 def release(iterators: list[Any]) -> None:
-    for iterator in iterators:
-        if _caches_to_a_file(vars(iterator).get("_dataset")):
-            # On another thread, because the destructor waits for reads that may have stalled.
-            errands.Errand("release", "an iterator", vars(iterator).clear).run_for(_SECONDS)
+    caching = [iterator for iterator in iterators if _caches_to_a_file(vars(iterator).get("_dataset"))]
+    if caching:
+        gc.collect()  # The traceback of a failed request may hold a frame that shares the iterator's resource.
+    for iterator in caching:
+        # On another thread, because the destructor waits for reads that may have stalled.
+        errands.Errand("release", "an iterator", vars(iterator).clear).run_for(_SECONDS)
 
 
 def _caches_to_a_file(last: Any) -> bool:
