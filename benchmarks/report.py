@@ -52,7 +52,8 @@ class Results:
 
     def seconds(self, workload: str, contender: str) -> str:
         times = [row["seconds"] for row in self._rows.get((workload, contender), [])]
-        return f"{statistics.median(times):.2f} ({min(times):.2f}-{max(times):.2f})" if times else ""
+        spread = f" ({min(times):.2f}-{max(times):.2f})" if len(times) > 1 else ""
+        return f"{statistics.median(times):.2f}{spread}" if times else ""
 
     def shortfalls(self) -> list[str]:
         """A row whose baseline was skipped has no ratio, and is not judged."""
