@@ -24,7 +24,7 @@ from tffs.core.store import (
 )
 from tffs.core.upload import Multipart, is_worth_copying_in_parts
 from tffs.core.writer import BufferedWriter, WholeWriter
-from tffs.errors import Code, StatusError
+from tffs.errors import TRANSIENT, Code, StatusError
 
 _SMALL_SCAN = 2 * PAGE
 
@@ -223,7 +223,7 @@ class KeySpace(Store):
             if outage:  # Each further request would spend a whole retry budget.
                 return dict.fromkeys(batch, outage[0])
             left = self._delete_batch(batch) if in_batches else self._delete_one(batch[0])
-            outage.extend(error for error in left.values() if error.code in (Code.UNAVAILABLE, Code.DEADLINE_EXCEEDED))
+            outage.extend(error for error in left.values() if error.code in TRANSIENT)
             return left
 
         remaining = {key: error for left in self.each(delete, batches) for key, error in left.items()}

@@ -11,7 +11,7 @@ from tffs.core.held import HeldReader
 from tffs.core.reader import RangeReader
 from tffs.core.source import Source, stat_of
 from tffs.core.spool import Spool
-from tffs.core.stream import FIRST_REQUEST, Block, Buffer
+from tffs.core.stream import AHEAD_SHARE, FIRST_REQUEST, Block, Buffer
 from tffs.core.writer import BufferedWriter
 from tffs.errors import Code, StatusError
 
@@ -158,7 +158,7 @@ class Store(ABC):
         backend, source = self.backend, Source(self.backend, path)
         holds_files = backend.defines("open_reader")
         if source.reports_version and backend.remote and not holds_files and not self.is_top(path):
-            buffer = Buffer.within_budget(FIRST_REQUEST, share=0.75)
+            buffer = Buffer.within_budget(FIRST_REQUEST, AHEAD_SHARE)
             if buffer:
                 count, found = unless(Code.NOT_FOUND, source.read_once, 0, buffer.view) or (0, None)
                 stat = self._check_readable(path, found)
