@@ -5,11 +5,11 @@ TensorFlow nor fsspec.
 """
 
 from tffs.base import Filesystem, ObjectStore, Page, Reader, Stat, Upload, Writer
-from tffs.checkpoints import latest_checkpoint
-from tffs.core.backend import io_timeout
-from tffs.core.metrics import stats
+from tffs.core.calls.backend import io_timeout
+from tffs.core.calls.metrics import stats
 from tffs.errors import Code, RegistrationError, StatusError
-from tffs.registry import register, unregister
+from tffs.integrations.checkpoints import latest_checkpoint
+from tffs.schemes.registry import register, unregister
 
 __all__ = [
     "Code",

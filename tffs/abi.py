@@ -30,13 +30,15 @@ from collections.abc import Callable, Iterable
 from ctypes import c_char_p, c_uint64, c_void_p
 from typing import Any, TypeVar
 
-from tffs import structs
 from tffs.base import Stat
 from tffs.errors import Code, StatusError, cause_of, code_of, redact
-from tffs.host import collector, errands, late, memory, writing
-from tffs.host.guard import guard, guard_append
-from tffs.host.handles import Open, gatherers, readers, regions, writers
-from tffs.host.status import Status, set_status
+from tffs.host import open_writers
+from tffs.host.exit import teardown_slots
+from tffs.host.ffi import memory, structs
+from tffs.host.ffi.guard import guard, guard_append
+from tffs.host.ffi.handles import OpenFile, gatherers, readers, regions, writers
+from tffs.host.ffi.status import Status, set_status
+from tffs.host.gc import deferred_calls, detect
 
 __all__ = ["Status", "Tables", "set_status"]
 
@@ -72,7 +74,7 @@ def _table(kind: type[_Table], slots: object) -> _Table:
     table = kind()
     for name, prototype, *_ in kind._fields_:
         body = getattr(slots, name)
-        callback = guard(prototype, body, body.failed, late.body(name, *body.refusal))
+        callback = guard(prototype, body, body.failed, teardown_slots.body(name, *body.refusal))
         setattr(table, name, guard_append(prototype, callback, gatherers) if name == "append" else callback)
     return table
 
@@ -80,7 +82,7 @@ def _table(kind: type[_Table], slots: object) -> _Table:
 def _slot(
     verb: str,
     *,
-    files: dict[int, Open] | None = None,
+    files: dict[int, OpenFile] | None = None,
     on_failure: object = None,
     status: bool = True,
     hidden: bool = False,
@@ -99,7 +101,9 @@ def _slot(
         if status:
             set_status(arguments[-1], code, message)
         with contextlib.suppress(BaseException):
-            if not status or (hidden and code not in _ORDINARY and not isinstance(error, errands.StillRunningError)):
+            if not status or (
+                hidden and code not in _ORDINARY and not isinstance(error, deferred_calls.StillRunningError)
+            ):
                 log.error("tffs: %s: %s", code.name, message)
         return on_failure
 
@@ -159,13 +163,13 @@ class _FilesystemSlots:
         self.operations = operations
 
     def _call(self, name: str, *uris: bytes) -> Any:
-        return errands.call(_method(self.operations, name), name, [_text(uri) for uri in uris])
+        return deferred_calls.call(_method(self.operations, name), name, [_text(uri) for uri in uris])
 
-    def _open(self, name: str, uri: bytes, handle: int, *methods: str) -> Open:
+    def _open(self, name: str, uri: bytes, handle: int, *methods: str) -> OpenFile:
         file = self._call(name, uri)
         if not any(hasattr(file, method) for method in methods):
             raise _wrong_result(name, f"an object with {methods[0]}()", file)
-        return Open(file, _text(uri), handle)
+        return OpenFile(file, _text(uri), handle)
 
     @_slot("start")
     def init(self, filesystem: int, status: int) -> None:
@@ -181,11 +185,11 @@ class _FilesystemSlots:
 
     @_slot("create")
     def new_writable_file(self, filesystem: int, uri: bytes, handle: int, status: int) -> None:
-        writing.opened(self._open("new_writable_file", uri, handle, "append"))
+        open_writers.opened(self._open("new_writable_file", uri, handle, "append"))
 
     @_slot("append to")
     def new_appendable_file(self, filesystem: int, uri: bytes, handle: int, status: int) -> None:
-        writing.opened(self._open("new_appendable_file", uri, handle, "append"))
+        open_writers.opened(self._open("new_appendable_file", uri, handle, "append"))
 
     @_slot("map")
     def new_read_only_memory_region_from_file(self, filesystem: int, uri: bytes, handle: int, status: int) -> None:
@@ -299,9 +303,9 @@ class _ReaderSlots:
     def cleanup(handle: int) -> None:
         reader = readers.pop(handle, None)
         if reader and hasattr(reader.file, "cleanup"):
-            with errands.reporting("release", reader.uri):
-                if collector.is_running_here():
-                    errands.Errand("release", reader.uri, reader.file.cleanup).run_for(0)
+            with deferred_calls.reporting("release", reader.uri):
+                if detect.is_running_here():
+                    deferred_calls.DeferredCall("release", reader.uri, reader.file.cleanup).run_for(0)
                 else:
                     reader.file.cleanup()
 
@@ -335,16 +339,16 @@ class _WriterSlots:
     @_slot("release", files=writers, status=False)
     def cleanup(handle: int) -> None:
         if writer := writers.pop(handle, None):
-            with errands.reporting("release", writer.uri):
-                writing.release(writer)
+            with deferred_calls.reporting("release", writer.uri):
+                open_writers.release(writer)
 
     @staticmethod
     @_slot("write", files=writers, hidden=True)
     def append(handle: int, address: int, size: int, status: int) -> None:
         if size >= _SMALL_APPEND:
-            writing.append(writers[handle], memory.view(address, size, memory.READ_ONLY))
+            open_writers.append(writers[handle], memory.view(address, size, memory.READ_ONLY))
         elif size:
-            writing.append(writers[handle], bytes(memory.EVERYTHING[address : address + size]))
+            open_writers.append(writers[handle], bytes(memory.EVERYTHING[address : address + size]))
 
     @staticmethod
     @_slot("tell", files=writers, on_failure=-1)
@@ -354,17 +358,17 @@ class _WriterSlots:
     @staticmethod
     @_slot("flush", files=writers)
     def flush(handle: int, status: int) -> None:
-        writing.flush(writers[handle], "flush", _method(writers[handle].file, "flush"))
+        open_writers.flush(writers[handle], "flush", _method(writers[handle].file, "flush"))
 
     @staticmethod
     @_slot("sync", files=writers)
     def sync(handle: int, status: int) -> None:
-        writing.flush(writers[handle], "sync", _method(writers[handle].file, "sync"))
+        open_writers.flush(writers[handle], "sync", _method(writers[handle].file, "sync"))
 
     @staticmethod
     @_slot("close", files=writers, hidden=True)
     def close(handle: int, status: int) -> None:
-        writing.close(writers[handle], _method(writers[handle].file, "close"))
+        open_writers.close(writers[handle], _method(writers[handle].file, "close"))
 
 
 class _RegionSlots:

@@ -1,5 +1,5 @@
 """Importing this registers every built-in, installed and configured scheme."""
 
-from tffs.claims import claim as _claim
+from tffs.schemes.available import claim as _claim
 
 _claim()

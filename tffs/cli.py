@@ -42,7 +42,7 @@ def _parser(with_check: bool) -> argparse.ArgumentParser:
     if with_check:
         _add_check_arguments(check)
 
-    pack = command("pack", "tffs.deploy.pack", "pack a plugin project for other machines")
+    pack = command("pack", "tffs.deploy.pack.command", "pack a plugin project for other machines")
     pack.add_argument("project", metavar="PROJECT", type=Path, help="the folder that holds pyproject.toml")
     pack.add_argument("--format", choices=("wheel", "bundle", "so"), default="wheel", help="default: wheel")
     pack.add_argument("-o", "--output", metavar="DIR", type=Path, required=True, help="where to put the result")
@@ -58,8 +58,12 @@ def _parser(with_check: bool) -> argparse.ArgumentParser:
     autoload = command("autoload", "tffs.deploy.autoload", "do as `run` does, for every process of this environment")
     autoload.add_argument("state", choices=("on", "off"))
 
-    schemes = command("schemes", "tffs.deploy.schemes", "list each scheme, where it comes from and what it can do")
-    doctor = command("doctor", "tffs.deploy.doctor", "check this environment, and give a remedy for each fault")
+    schemes = command(
+        "schemes", "tffs.deploy.diagnose.schemes", "list each scheme, where it comes from and what it can do"
+    )
+    doctor = command(
+        "doctor", "tffs.deploy.diagnose.doctor", "check this environment, and give a remedy for each fault"
+    )
     doctor.add_argument("uri", metavar="URI", nargs="?", help="also check that this can be read; nothing is written")
     for subparser in (schemes, doctor):
         subparser.add_argument("--json", action="store_true", help="print JSON")

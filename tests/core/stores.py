@@ -4,8 +4,8 @@ import collections
 import itertools
 
 import tffs
-from tffs.core.backend import Policy
-from tffs.core.contract import Contract
+from tffs.core.calls.backend import Policy
+from tffs.core.operations import Operations
 
 
 class Plain(tffs.ObjectStore):
@@ -100,7 +100,7 @@ class Upload:
 
 
 def contract(store, **policy):
-    return Contract("x", lambda: lambda: store, Policy(**policy))
+    return Operations("x", lambda: lambda: store, Policy(**policy))
 
 
 def read(reader, offset, size):

@@ -7,7 +7,7 @@ import pytest
 
 import tffs
 from tests.core.stores import Plain, contract
-from tffs.core import tasks
+from tffs.core.calls import tasks
 
 
 def filled(store, *keys):

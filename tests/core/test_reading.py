@@ -11,9 +11,10 @@ import pytest
 import tffs
 from tests.core.stores import Plain, Rich, contract, read
 from tffs import Code
-from tffs.core import stream, tasks
 from tffs.core.budget import budget
-from tffs.core.stream import FIRST_REQUEST, SMALLEST_REQUEST, Buffer
+from tffs.core.calls import tasks
+from tffs.core.read import ahead
+from tffs.core.read.ahead import FIRST_REQUEST, SMALLEST_REQUEST, Buffer
 
 MIB = 1 << 20
 DATA = random.Random(0).randbytes(24 * MIB)
@@ -203,15 +204,15 @@ def test_read_ahead_that_failed_in_an_outage_is_fetched_again(store, stalls):
             over.wait(60)
         raise ConnectionError("down")
 
-    def ahead():
+    def fetched_ahead():
         return set(tasks.running) - earlier
 
     reader = opened(store, timeout=1, retries=0)
     scan(reader, 0, 2 * FIRST_REQUEST)
-    wait_until(lambda: not ahead())
+    wait_until(lambda: not fetched_ahead())
     store.before = outage
     scan(reader, 2 * FIRST_REQUEST, 4 * FIRST_REQUEST)
-    wait_until(lambda: all(time.monotonic() > call.deadline for call in ahead()))
+    wait_until(lambda: all(time.monotonic() > call.deadline for call in fetched_ahead()))
     store.before = lambda method: None
     try:
         scan(reader, 4 * FIRST_REQUEST, len(DATA))
@@ -261,7 +262,7 @@ def test_paused_scan_gives_way_to_a_new_one_and_then_resumes(store, monkeypatch)
 
 def test_scans_that_take_read_ahead_from_each_other_stay_exact(store, monkeypatch):
     monkeypatch.setattr(budget, "limit", 8 * MIB)
-    monkeypatch.setattr(stream, "_PAUSE_SECONDS", 0)
+    monkeypatch.setattr(ahead, "_PAUSE_SECONDS", 0)
     operations = contract(store)
 
     def work(number):

@@ -14,7 +14,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from tffs.deploy.dependencies import is_tensorflow
+from tffs.deploy.pack.dependencies import is_tensorflow
 
 
 def call(*command, env=None, cwd="/", code=0):

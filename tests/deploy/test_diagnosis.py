@@ -4,9 +4,9 @@ import json
 
 from tests.deploy.commands import install_plugin, tffs
 from tests.support.processes import tensorflow_io_python
-from tffs import registry
-from tffs.deploy import schemes
-from tffs.deploy.secrecy import Secrets
+from tffs.deploy.diagnose import schemes
+from tffs.deploy.diagnose.secrets import Secrets
+from tffs.schemes import registry
 
 PLUGINS = """
 import tffs

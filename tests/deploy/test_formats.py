@@ -21,7 +21,7 @@ with tf.io.TFRecordWriter("demo://data/a.tfrecord") as writer:
         writer.write(record)
 assert list(tf.data.TFRecordDataset(tf.io.gfile.glob("demo://data/*")).as_numpy_iterator()) == [b"one", b"two"]
 """
-FIRST_USE = "import tffs.claims; tffs.claims.available()['demo'].operations.store"
+FIRST_USE = "import tffs.schemes.available; tffs.schemes.available.available()['demo'].operations.store"
 
 
 @pytest.fixture(scope="module")

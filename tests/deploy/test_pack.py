@@ -10,9 +10,9 @@ import pytest
 
 from tests.deploy import index as indexes
 from tests.deploy.commands import Background
-from tffs import manifest
 from tffs.cli import main
 from tffs.deploy import output
+from tffs.schemes import manifest
 
 
 @pytest.fixture

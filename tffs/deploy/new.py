@@ -7,9 +7,9 @@ from importlib import metadata
 from pathlib import Path
 from string import Template
 
-from tffs import discovery, registry
 from tffs.deploy import CommandError, output
-from tffs.deploy.wheels import SDK
+from tffs.deploy.pack.wheels import SDK
+from tffs.schemes import discovery, registry
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _FILES = {

@@ -5,9 +5,9 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from tffs import manifest
 from tffs.deploy import CommandError
 from tffs.errors import RegistrationError
+from tffs.schemes import manifest
 
 _SCRATCH = ".tffs-"
 

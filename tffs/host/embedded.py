@@ -8,9 +8,9 @@ import sys
 import threading
 from pathlib import Path
 
-from tffs import claims, discovery, manifest, registry, structs
 from tffs.errors import RegistrationError, cause_of
-from tffs.host import loader, status
+from tffs.host.ffi import loader, status, structs
+from tffs.schemes import available, discovery, manifest, registry
 
 _rehearsing = False
 
@@ -52,10 +52,10 @@ def rehearse(library: str) -> None:
 
 def _bind(schemes: list[str]) -> None:
     # The settings of the machine that packs say nothing about the machine that will load.
-    available, installed = {} if _rehearsing else claims.available(), discovery.installed()
+    found, installed = {} if _rehearsing else available.available(), discovery.installed()
     if lost := [scheme for scheme in schemes if scheme not in installed]:
         raise RegistrationError(f"the package for {lost[0]}:// is missing; copy the whole folder")
-    bindings = [available.get(scheme) or registry.prepare(scheme, None, {}, origin="so") for scheme in schemes]
+    bindings = [found.get(scheme) or registry.prepare(scheme, None, {}, origin="so") for scheme in schemes]
     before, registry.with_tensorflow = registry.with_tensorflow, False
     try:
         registry.activate(*bindings)

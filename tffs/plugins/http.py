@@ -9,9 +9,9 @@ from typing import Any
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
 import tffs
-from tffs.plugins import network_errors
-from tffs.plugins.http_client import Client, Reply
-from tffs.plugins.stream import Stream
+from tffs.plugins.network import errors
+from tffs.plugins.network.http_client import Client, Reply
+from tffs.plugins.network.sequential_reader import SequentialReader
 
 _RANGE = re.compile(r"bytes[ =](?:(?P<start>\d+)-(?P<last>\d+)|\*)/(?P<size>\d+|\*)")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -71,7 +71,7 @@ class Http(tffs.Filesystem):
             seen = _stat(reply, seen.size if reply.length is None else reply.length)
             return reply
 
-        return Stream(download, lambda: seen)
+        return SequentialReader(download, lambda: seen)
 
     def read_into(self, path: str, offset: int, buffer: memoryview) -> tuple[int, tffs.Stat]:
         with self._get(path, offset, len(buffer)) as reply:
@@ -106,7 +106,7 @@ class Http(tffs.Filesystem):
         return names
 
     def translate_error(self, error: Exception) -> Exception:
-        return network_errors.translate(error)
+        return errors.translate(error)
 
     def _get(self, path: str, offset: int = 0, size: int | None = None) -> contextlib.closing[Reply]:
         headers = {} if size is None else {"Range": f"bytes={offset}-{offset + size - 1}"}
@@ -116,7 +116,7 @@ class Http(tffs.Filesystem):
         reply = self._client.get(f"{self._scheme}://{path}", headers)
         if reply.status not in ((200, 206, 416) if headers else (200,)):
             reply.close()
-            raise network_errors.for_status(reply.status, reply.reason)
+            raise errors.for_status(reply.status, reply.reason)
         return reply
 
 

@@ -13,12 +13,12 @@ from xml.etree.ElementTree import Element
 from xml.sax.saxutils import escape as escape_xml
 
 from tffs import Code, ObjectStore, Page, Stat, StatusError, Upload
-from tffs.plugins import s3_keywords
-from tffs.plugins.s3_client import Client, escape, http_time, version_of
-from tffs.plugins.s3_errors import Refusal, S3Error, fields_of
-from tffs.plugins.s3_settings import Settings
-from tffs.plugins.s3_upload import S3Upload
-from tffs.plugins.s3_wire import Reply
+from tffs.plugins.aws.client import Client, escape, http_time, version_of
+from tffs.plugins.aws.errors import Refusal, S3Error, fields_of
+from tffs.plugins.aws.keywords import read as read_keywords
+from tffs.plugins.aws.settings import Settings
+from tffs.plugins.aws.upload import S3Upload
+from tffs.plugins.aws.wire import Reply
 
 _CONTENT_RANGE = re.compile(r"bytes (\d+)-(\d+)/(\d+)")
 _NOT_IN_XML = re.compile("[\x00-\x1f\x85\u2028\ufffe\uffff]|^ | $")
@@ -33,12 +33,12 @@ class S3(ObjectStore):
     bucket_depth = 1
 
     def __init__(self, **keywords: Any) -> None:
-        self._client = Client(Settings(s3_keywords.read(keywords)))
+        self._client = Client(Settings(read_keywords(keywords)))
         self._denials_are_real_until = 0.0
 
     @classmethod
     def check_options(cls, options: dict[str, Any], /) -> None:
-        s3_keywords.read(options)
+        read_keywords(options)
 
     def stat(self, path: str, /) -> Stat:
         try:
@@ -134,7 +134,7 @@ class S3(ObjectStore):
         bucket, slash, start = prefix.partition("/")
         if not slash:
             # s3fs takes longer to import than all the rest, and most jobs never come here.
-            names = importlib.import_module("tffs.plugins.s3_buckets").bucket_names(self._client)
+            names = importlib.import_module("tffs.plugins.aws.buckets").bucket_names(self._client)
             return Page(entries=[(f"{name}/", _GROUP) for name in sorted(names) if name.startswith(prefix)])
         query = {"list-type": "2", "prefix": start, "max-keys": str(limit), "encoding-type": "url"}
         if delimited:

@@ -17,8 +17,8 @@ from fsspec.implementations.webhdfs import WebHDFS
 
 import tffs
 from tffs import Code
-from tffs.plugins import network_errors
-from tffs.plugins.servers import Appender, ServerPaths, refuse_to_empty, replace_in_steps
+from tffs.plugins.network import errors
+from tffs.plugins.network.host_names import Appender, ServerPaths, refuse_to_empty, replace_in_steps
 
 _DEFAULT_PORT = 9870
 _API = "/webhdfs/v1"
@@ -110,7 +110,7 @@ class WebHdfs(tffs.Filesystem):
             replace_in_steps(source, target, node.move, node.delete)
 
     def translate_error(self, error: Exception) -> Exception:
-        return network_errors.translate(error)
+        return errors.translate(error)
 
     def _locate(self, path: str) -> tuple["_NameNode", str]:
         if self._only:
@@ -219,7 +219,7 @@ def _failure(reply: requests.Response) -> Exception:
     except (ValueError, KeyError, TypeError):
         if reply.status_code == 404:  # Only HDFS itself can say that a file is absent.
             return tffs.StatusError(Code.UNKNOWN, "HTTP 404: this host and port do not serve WebHDFS")
-        return network_errors.for_status(reply.status_code, reply.reason)
+        return errors.for_status(reply.status_code, reply.reason)
     if name == "RemoteException":  # A DataNode passes on the NameNode's error as text.
         name = next((known for known in _BY_EXCEPTION if known in remote["message"]), name)
     if (code := _BY_EXCEPTION.get(name, Code.UNKNOWN)) is Code.NOT_FOUND:

@@ -24,7 +24,7 @@ def suite(
     mean what the options of `tffs check` do.
     """
     from tffs.testing import pytest_suite
-    from tffs.testing.settings import Settings
+    from tffs.testing.run.settings import Settings
 
     settings = Settings.checked(driver, imports, libraries, timeout)
     if plugin or options:

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tffs.errors import cause_of, redact
-from tffs.testing.outcomes import FAILED, PASSED, Result
-from tffs.testing.settings import DRIVERS, TIMEOUT, Settings, UnusableError
+from tffs.testing.run.settings import DRIVERS, TIMEOUT, Settings, UnusableError
+from tffs.testing.spec.outcomes import FAILED, PASSED, Result
 
 if TYPE_CHECKING:
-    from tffs.testing.catalog import Case
     from tffs.testing.report import Progress
+    from tffs.testing.spec.catalog import Case
 
 _INTERRUPTED = 130
 
@@ -55,7 +55,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     """0 with no failure, 1 with any or if nothing passed, and 2 for wrong use or storage that cannot be reached."""
-    from tffs.testing import catalog, report, selection
+    from tffs.testing import report
+    from tffs.testing.run import selection
+    from tffs.testing.spec import catalog
 
     try:
         settings = Settings.checked(arguments.driver, arguments.imports, arguments.libraries, arguments.timeout)
@@ -101,7 +103,7 @@ def _check(
     results: list[Result],
     errors: list[str],
 ) -> int:
-    from tffs.testing.runner import Runner
+    from tffs.testing.run.runner import Runner
 
     runner, first = Runner(uri, settings), len(results)
     progress.say(f"{redact(uri)}: {len(cases)} cases, {settings.driver} driver")

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 import pytest
 
 from tffs.errors import redact
-from tffs.testing import catalog
-from tffs.testing.outcomes import FAILED, PASSED
-from tffs.testing.runner import Runner
-from tffs.testing.settings import Settings, UnusableError
+from tffs.testing.run.runner import Runner
+from tffs.testing.run.settings import Settings, UnusableError
+from tffs.testing.spec import catalog
+from tffs.testing.spec.outcomes import FAILED, PASSED
 
 
 @dataclass

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from typing import TextIO
 from xml.etree import ElementTree
 
-from tffs.testing.outcomes import DEVIATION, FAILED, OUTCOMES, PASSED, SKIPPED, UNSUPPORTED, Result
+from tffs.testing.spec.outcomes import DEVIATION, FAILED, OUTCOMES, PASSED, SKIPPED, UNSUPPORTED, Result
 
 _MARKS = {PASSED: ".", FAILED: "F", UNSUPPORTED: "u", DEVIATION: "d", SKIPPED: "s"}
 _NOT_XML = re.compile("[^\t\n\r -\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")

@@ -23,7 +23,7 @@ def _register() -> None:
 def _watch() -> None:
     package = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
     imports = type(sys)("tffs_imports")
-    SourceFileLoader(imports.__name__, os.path.join(package, "imports.py")).exec_module(imports)
+    SourceFileLoader(imports.__name__, os.path.join(package, "integrations", "import_hook.py")).exec_module(imports)
     imports.after_import("tensorflow", _register)
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import fsspec
 
 import tffs
-from tffs.plugins.fsspec.recipe import FSSPEC_KEYWORDS, Recipe
+from tffs.plugins.fsspec.factory import FSSPEC_KEYWORDS, Factory
 
 Plugin = tffs.Filesystem | tffs.ObjectStore
 
@@ -47,22 +47,22 @@ def for_protocol(name: str, options: dict[str, Any]) -> Callable[[], Plugin]:
         # It is opened later, perhaps from another working directory.
         archive = os.fspath(archive)
         options = options | {"fo": archive if "://" in archive else os.path.abspath(os.path.expanduser(archive))}
-    return factory_of(Recipe(kind, (), options))
+    return factory_of(Factory(kind, (), options))
 
 
 def for_instance(fs: Any) -> Callable[[], Plugin]:
-    return factory_of(Recipe.of(fs))
+    return factory_of(Factory.of(fs))
 
 
-def factory_of(recipe: Recipe) -> Callable[[], Plugin]:
-    names = [f"{base.__module__}.{base.__qualname__}" for base in recipe.kind.__mro__]
+def factory_of(factory: Factory) -> Callable[[], Plugin]:
+    names = [f"{base.__module__}.{base.__qualname__}" for base in factory.kind.__mro__]
     if _HTTP in names:
         raise TypeError('an HTTPFileSystem does not say whether to use TLS; pass "http" or "https", and headers=')
     module, _, name = next(_ADAPTERS[name] for name in names if name in _ADAPTERS).partition(":")
     adapter = getattr(importlib.import_module(module), name)
     if check := getattr(adapter, "check", None):
-        check(recipe)
-    return partial(adapter, recipe)
+        check(factory)
+    return partial(adapter, factory)
 
 
 def _check_keywords(name: str, kind: Any, options: dict[str, Any]) -> None:

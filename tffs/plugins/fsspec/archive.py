@@ -12,10 +12,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import tffs
-from tffs.plugins import network_errors
+from tffs.plugins.fsspec.factory import Factory
 from tffs.plugins.fsspec.pool import Pool
-from tffs.plugins.fsspec.recipe import Recipe
-from tffs.plugins.stream import Stream
+from tffs.plugins.network import errors
+from tffs.plugins.network.sequential_reader import SequentialReader
 
 _DIRECTORY = tffs.Stat(is_dir=True)
 _DECOMPRESSORS = {"gzip", "bz2", "lzma", "isal", "lz4", "zstandard", "compression", "backports", "zipfile"}
@@ -24,11 +24,11 @@ _DECOMPRESSORS = {"gzip", "bz2", "lzma", "isal", "lz4", "zstandard", "compressio
 class _Archive(tffs.Filesystem):
     """fsspec's own index keeps a leading `./` in names, and searches all members for each listing."""
 
-    def __init__(self, recipe: Recipe) -> None:
-        self._recipe = recipe
-        is_named = isinstance(recipe.keywords.get("fo"), str | os.PathLike)
+    def __init__(self, factory: Factory) -> None:
+        self._recipe = factory
+        is_named = isinstance(factory.keywords.get("fo"), str | os.PathLike)
         try:
-            fs = recipe.new() if is_named else recipe.given_or_new()
+            fs = factory.new() if is_named else factory.given_or_new()
         except (zipfile.BadZipFile, tarfile.TarError, EOFError) as error:
             raise ValueError(f"the archive is damaged, or of another kind: {error}") from error
         self._first, self._identity = fs, self._identify(fs)
@@ -46,10 +46,10 @@ class _Archive(tffs.Filesystem):
                     stat = _DIRECTORY
 
     @staticmethod
-    def check(recipe: Recipe) -> None:
-        if not recipe.keywords.get("fo"):
+    def check(factory: Factory) -> None:
+        if not factory.keywords.get("fo"):
             raise TypeError("an archive needs fo=, its path or URL")
-        if recipe.keywords.get("mode", "r") != "r":
+        if factory.keywords.get("mode", "r") != "r":
             raise ValueError("tffs only reads archives, so the mode must be 'r'")
 
     def _members(self, fs: Any) -> Iterable[tuple[str, tffs.Stat, Any]]:
@@ -77,7 +77,7 @@ class _Archive(tffs.Filesystem):
             return tffs.StatusError(tffs.Code.DATA_LOSS, f"the archive is damaged: {error}")
         if isinstance(error, RuntimeError) and "encrypted" in str(error):
             return NotImplementedError("the member is encrypted")
-        return network_errors.translate(error)
+        return errors.translate(error)
 
 
 class Zip(_Archive):
@@ -94,16 +94,16 @@ class Zip(_Archive):
 
     def open_reader(self, path: str) -> tffs.Reader:
         # Reading every byte in order also lets zipfile check the member's CRC.
-        return Stream(lambda: self._pool.open(lambda fs: fs.zip.open(self._files[path]), cheap_seek=False))
+        return SequentialReader(lambda: self._pool.open(lambda fs: fs.zip.open(self._files[path]), cheap_seek=False))
 
 
 class Tar(_Archive):
-    """All members read through one `Stream`, since a compressed archive is one stream."""
+    """All members read through one `SequentialReader`, since a compressed archive is one stream."""
 
-    def __init__(self, recipe: Recipe) -> None:
-        super().__init__(recipe)
+    def __init__(self, factory: Factory) -> None:
+        super().__init__(factory)
         is_compressed = type(self._first.fo).__module__.partition(".")[0] in _DECOMPRESSORS
-        self._content = Stream(lambda: self._pool.open(_Rewound, cheap_seek=not is_compressed))
+        self._content = SequentialReader(lambda: self._pool.open(_Rewound, cheap_seek=not is_compressed))
 
     def _members(self, fs: Any) -> Iterator[tuple[str, tffs.Stat, Any]]:
         for entry in fs.tar.getmembers():
@@ -124,7 +124,7 @@ class Tar(_Archive):
             archive.fileobj = _View(self._content)
             return archive.extractfile(self._files[path]).detach()
 
-        return Stream(open_member)
+        return SequentialReader(open_member)
 
 
 class _Rewound:
@@ -142,9 +142,9 @@ class _Rewound:
 
 
 class _View(io.RawIOBase):
-    """A position of one's own in a `Stream`."""
+    """A position of one's own in a `SequentialReader`."""
 
-    def __init__(self, stream: Stream) -> None:
+    def __init__(self, stream: SequentialReader) -> None:
         self._stream, self._position = stream, 0
 
     def seekable(self) -> bool:

@@ -19,30 +19,30 @@ from typing import Any
 
 import tffs
 from tffs.plugins import fsspec as adapters
-from tffs.plugins.fsspec.recipe import Recipe
+from tffs.plugins.fsspec.factory import Factory
 from tffs.plugins.http import Http, Https
-from tffs.plugins.stream import holding
+from tffs.plugins.network.sequential_reader import holding
 
 _BLOCK = 4 << 20
 _LOCKS = 64
 _CLOCK_STEP = 2  # Seconds within which a server's mtime may not show a second write.
 
 
-def build(recipe: Recipe) -> adapters.Plugin:
-    plugin: Any = _target(recipe)()
-    cache = _Cache(plugin, recipe.keywords)
+def build(factory: Factory) -> adapters.Plugin:
+    plugin: Any = _target(factory)()
+    cache = _Cache(plugin, factory.keywords)
     plugin.read_into, plugin.open_reader = cache.read_into, None
     return plugin  # type: ignore[no-any-return]
 
 
-def _target(recipe: Recipe) -> Callable[[], adapters.Plugin]:
-    keywords = recipe.keywords
+def _target(factory: Factory) -> Callable[[], adapters.Plugin]:
+    keywords = factory.keywords
     protocol, options = keywords.get("target_protocol"), keywords.get("target_options") or {}
     if keywords.get("compression"):
         raise ValueError("tffs does not decompress in a cache; give compression_type= to the dataset")
     if keywords.get("fs") is not None:
         fs = keywords["fs"]
-        return adapters.factory_of(Recipe(type(fs), fs.storage_args, fs.storage_options, fs, recipe.pid))
+        return adapters.factory_of(Factory(type(fs), fs.storage_args, fs.storage_options, fs, factory.pid))
     if not protocol:
         raise TypeError("a cache needs target_protocol= or fs=, the store that it stands in front of")
     if protocol in ("http", "https"):

@@ -10,12 +10,12 @@ from typing import Any
 
 import tffs
 from tffs import Code
-from tffs.plugins import network_errors
-from tffs.plugins.fsspec.details import stat_of
+from tffs.plugins.fsspec.factory import Factory
 from tffs.plugins.fsspec.pool import Pool
-from tffs.plugins.fsspec.recipe import Recipe
-from tffs.plugins.servers import Appender, ServerPaths, refuse_to_empty, replace_in_steps
-from tffs.plugins.stream import Stream
+from tffs.plugins.fsspec.stat import stat_of
+from tffs.plugins.network import errors
+from tffs.plugins.network.host_names import Appender, ServerPaths, refuse_to_empty, replace_in_steps
+from tffs.plugins.network.sequential_reader import SequentialReader
 
 _CONNECTIONS = 4
 _STEP = 256 << 10
@@ -30,10 +30,10 @@ Facts = dict[str, str]
 
 
 class Ftp(tffs.Filesystem):
-    def __init__(self, recipe: Recipe) -> None:
-        self._recipe = recipe
+    def __init__(self, factory: Factory) -> None:
+        self._recipe = factory
         self._pool = Pool(self._connect, self.translate_error, size=_CONNECTIONS, disconnect=lambda fs: fs.ftp.close())
-        self._paths = ServerPaths([recipe.keywords["host"]], self._stat)
+        self._paths = ServerPaths([factory.keywords["host"]], self._stat)
         self._has_ranges: bool | None = None
 
     def _connect(self) -> Any:
@@ -110,7 +110,7 @@ class Ftp(tffs.Filesystem):
         if self._has_ranges:
             raise NotImplementedError
         absolute = self._absolute(path)
-        return Stream(lambda: _Download(self._connect(), absolute), partial(self._stat, absolute))
+        return SequentialReader(lambda: _Download(self._connect(), absolute), partial(self._stat, absolute))
 
     def read(self, path: str, offset: int, size: int) -> bytes:
         absolute, data = self._absolute(path), bytearray()
@@ -186,7 +186,7 @@ class Ftp(tffs.Filesystem):
 
     def translate_error(self, error: Exception) -> Exception:
         if not isinstance(error, ftplib.Error):
-            return network_errors.translate(error)
+            return errors.translate(error)
         text = f"the FTP server said: {error}"
         if str(error).startswith(("452", "552")):
             return tffs.StatusError(Code.RESOURCE_EXHAUSTED, text)

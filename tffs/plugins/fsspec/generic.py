@@ -23,12 +23,12 @@ from fsspec.implementations.dirfs import DirFileSystem
 from fsspec.spec import AbstractBufferedFile
 
 import tffs
-from tffs.plugins import network_errors
-from tffs.plugins.fsspec.details import has_size, stat_of
+from tffs.plugins.fsspec.factory import Factory
 from tffs.plugins.fsspec.pool import Pool
-from tffs.plugins.fsspec.recipe import Recipe
-from tffs.plugins.servers import ServerPaths, refuse_to_empty, replace_in_steps
-from tffs.plugins.stream import Stream
+from tffs.plugins.fsspec.stat import has_size, stat_of
+from tffs.plugins.network import errors
+from tffs.plugins.network.host_names import ServerPaths, refuse_to_empty, replace_in_steps
+from tffs.plugins.network.sequential_reader import SequentialReader
 
 # Their `mkdir` and `rmdir` create and delete buckets.
 _BUCKET_PROTOCOLS = {"s3", "s3a", "gs", "gcs", "abfs", "az", "oss", "oci", "cos", "tos", "obs", "lakefs"}
@@ -37,19 +37,19 @@ _MOST_KEPT = 16
 _MOST_IN_MEMORY = 64 << 20
 
 
-def build(recipe: Recipe) -> tffs.Filesystem | tffs.ObjectStore:
+def build(factory: Factory) -> tffs.Filesystem | tffs.ObjectStore:
     # An asynchronous filesystem does its work on one loop, so threads can share it. A wrapper may hide one that is not.
-    is_wrapper = any(isinstance(value, AbstractFileSystem) for value in recipe.keywords.values())
-    is_shared = recipe.kind.async_impl and not is_wrapper and not issubclass(recipe.kind, DirFileSystem)
-    fs = recipe.new() if is_shared else recipe.given_or_new()
+    is_wrapper = any(isinstance(value, AbstractFileSystem) for value in factory.keywords.values())
+    is_shared = factory.kind.async_impl and not is_wrapper and not issubclass(factory.kind, DirFileSystem)
+    fs = factory.new() if is_shared else factory.given_or_new()
     inner = _unwrapped(fs)
     protocols = {inner.protocol} if isinstance(inner.protocol, str) else set(inner.protocol)
     has_buckets = bool(protocols & _BUCKET_PROTOCOLS)
     if has_buckets or (not _has(fs, "mkdir", "makedirs") and _has(fs, "rm_file", "rm")):
-        store = Keys(recipe, fs, is_shared)
+        store = Keys(factory, fs, is_shared)
         store.bucket_depth = int(has_buckets and inner is fs)
         return store
-    return Directories(recipe, fs, is_shared)
+    return Directories(factory, fs, is_shared)
 
 
 def _unwrapped(fs: Any) -> Any:
@@ -67,10 +67,10 @@ def _has(fs: Any, *methods: str) -> bool:
 class _Files:
     """What does not depend on whether there are directories."""
 
-    def __init__(self, recipe: Recipe, fs: Any, is_shared: bool) -> None:
+    def __init__(self, factory: Factory, fs: Any, is_shared: bool) -> None:
         self._first, self._is_shared = fs, is_shared
-        self._pool = Pool(recipe.new, self.translate_error, first=fs)
-        host = recipe.keywords.get("host")
+        self._pool = Pool(factory.new, self.translate_error, first=fs)
+        host = factory.keywords.get("host")
         self._paths = ServerPaths([host] if isinstance(host, str) and fs.root_marker else [], self._info)
         # `cat_file` would open the file anew for each range, and a compressed one is then read from its start.
         self._has_ranges = is_shared and _has(fs, "cat_file")
@@ -86,7 +86,7 @@ class _Files:
                 yield fs
             except FileNotFoundError as error:
                 # Some backends call any failure "not found", a 503 included.
-                cause = network_errors.translate(error.__cause__) if isinstance(error.__cause__, Exception) else None
+                cause = errors.translate(error.__cause__) if isinstance(error.__cause__, Exception) else None
                 is_failure = isinstance(cause, tffs.StatusError | ConnectionError | TimeoutError | PermissionError)
                 if cause and is_failure and getattr(cause, "code", None) is not tffs.Code.NOT_FOUND:
                     raise cause from None
@@ -132,7 +132,9 @@ class _Files:
             is_cheap = isinstance(file, AbstractBufferedFile | io.BytesIO) and file.seekable()
             if is_cheap and not isinstance(_unwrapped(fs), AbstractArchiveFileSystem) and has_size(fs.info(full)):
                 raise NotImplementedError
-        return Stream(lambda: self._pool.open(lambda fs: fs.open(full, "rb")), lambda: stat_of(self._info(full)))
+        return SequentialReader(
+            lambda: self._pool.open(lambda fs: fs.open(full, "rb")), lambda: stat_of(self._info(full))
+        )
 
     def read(self, path: str, offset: int, size: int, /) -> bytes:
         if (kept := self._wholes.get(path)) and kept[0] == self.stat(path):
@@ -196,7 +198,7 @@ class _Files:
     def translate_error(self, error: Exception, /) -> Exception:
         if isinstance(error, NotImplementedError) and not str(error):
             return NotImplementedError(f"{type(_unwrapped(self._first)).__name__} does not implement this")
-        return error if isinstance(error, FileNotFoundError | PermissionError) else network_errors.translate(error)
+        return error if isinstance(error, FileNotFoundError | PermissionError) else errors.translate(error)
 
 
 def _write_through_file(fs: Any, full: str, data: BinaryIO) -> None:

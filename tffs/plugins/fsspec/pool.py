@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import tffs
-from tffs.plugins.stream import Cursor, holding
+from tffs.plugins.network.sequential_reader import Cursor, holding
 
 
 class Pool:

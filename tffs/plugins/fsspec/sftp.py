@@ -11,10 +11,10 @@ import paramiko
 from paramiko.sftp import CMD_DATA, CMD_READ, CMD_STATUS, CMD_WRITE, int64
 
 import tffs
-from tffs.plugins import network_errors
+from tffs.plugins.fsspec.factory import Factory
 from tffs.plugins.fsspec.pool import Pool
-from tffs.plugins.fsspec.recipe import Recipe
-from tffs.plugins.servers import ServerPaths, refuse_to_empty, replace_in_steps
+from tffs.plugins.network import errors
+from tffs.plugins.network.host_names import ServerPaths, refuse_to_empty, replace_in_steps
 
 _CONNECTIONS = 4
 _PACKET = 32 << 10  # Every server takes this much.
@@ -22,15 +22,15 @@ _LARGEST_READ = 4 << 20
 
 
 class Sftp(tffs.Filesystem):
-    def __init__(self, recipe: Recipe) -> None:
-        self._recipe = recipe
+    def __init__(self, factory: Factory) -> None:
+        self._recipe = factory
         self._pool = Pool(self._connect, self.translate_error, size=_CONNECTIONS, disconnect=_disconnect)
-        self._paths = ServerPaths([recipe.keywords["host"]], self._stat)
+        self._paths = ServerPaths([factory.keywords["host"]], self._stat)
 
     @staticmethod
-    def check(recipe: Recipe) -> None:
+    def check(factory: Factory) -> None:
         known = {*inspect.signature(paramiko.SSHClient.connect).parameters, "host", "temppath", "host_key_policy"}
-        if unknown := sorted(recipe.options.keys() - known - {"skip_instance_cache"}):
+        if unknown := sorted(factory.options.keys() - known - {"skip_instance_cache"}):
             keywords = ", ".join(sorted(known - {"self", "hostname"}))
             raise TypeError(f"sftp has no option {unknown[0]!r}; its keywords are: {keywords}")
 
@@ -144,7 +144,7 @@ class Sftp(tffs.Filesystem):
             if isinstance(error, paramiko.BadHostKeyException) or "key" in str(error) or "known_hosts" in str(error):
                 return tffs.StatusError(tffs.Code.UNAUTHENTICATED, str(error))
             return ConnectionResetError(str(error))
-        return network_errors.translate(error)
+        return errors.translate(error)
 
 
 class _Writer:

@@ -7,10 +7,10 @@ from collections.abc import Callable
 
 from tffs.base import Stat
 from tffs.errors import Code, StatusError
-from tffs.testing.catalog import Body, case
-from tffs.testing.outcomes import MismatchError, UnseenError, UnsupportedError
-from tffs.testing.rules import AGREEMENT, LISTING, READ, REFUSAL, THREADS
-from tffs.testing.storage import KIB, MIB, Storage, Tree, escape, noise, show
+from tffs.testing.spec.catalog import Body, case
+from tffs.testing.spec.outcomes import MismatchError, UnseenError, UnsupportedError
+from tffs.testing.spec.rules import AGREEMENT, LISTING, READ, REFUSAL, THREADS
+from tffs.testing.spec.sandbox import KIB, MIB, Sandbox, Tree, escape, noise, show
 
 SAMPLE: Tree = {"empty": b"", "notes.txt": b"some notes\n", "shards/one": noise(300 * KIB), "shards/none": None}
 
@@ -29,7 +29,7 @@ def _spread(names: list[str]) -> list[str]:
     return [names[index * (len(names) - 1) // (_MOST_ENTRIES - 1)] for index in range(_MOST_ENTRIES)]
 
 
-def _explore(fs: Storage) -> tuple[dict[str, list[str]], dict[str, Stat]]:
+def _explore(fs: Sandbox) -> tuple[dict[str, list[str]], dict[str, Stat]]:
     """Some directories with their listings, and some files. The URI itself may be the only file."""
     if not (top := fs.stat("")).is_dir:
         return {}, {"": top}
@@ -49,7 +49,7 @@ def _explore(fs: Storage) -> tuple[dict[str, list[str]], dict[str, Stat]]:
     return directories, {path: files[path] for path in _spread(list(files))}
 
 
-def _directories(fs: Storage) -> dict[str, list[str]]:
+def _directories(fs: Sandbox) -> dict[str, list[str]]:
     if not (directories := _explore(fs)[0]):
         raise UnseenError("the URI names one file")
     if not any(directories.values()):
@@ -57,13 +57,13 @@ def _directories(fs: Storage) -> dict[str, list[str]]:
     return directories
 
 
-def _files(fs: Storage, smallest: int = 0) -> dict[str, Stat]:
+def _files(fs: Sandbox, smallest: int = 0) -> dict[str, Stat]:
     if not (files := {path: stat for path, stat in _explore(fs)[1].items() if stat.size >= smallest}):
         raise UnseenError(f"found no file of {smallest} bytes or more" if smallest else "found no file")
     return files
 
 
-def _head(fs: Storage, path: str, stat: Stat) -> bytes:
+def _head(fs: Sandbox, path: str, stat: Stat) -> bytes:
     size = min(stat.size, _MOST_BYTES)
     data, _ = fs.open(path, size).read(0, size)
     fs.expect(len(data), size, f"the count of bytes read from {path or '.'!r}, whose length is {stat.size:,},")
@@ -75,20 +75,20 @@ def _case(rule: str) -> Callable[[Body], Body]:
 
 
 @_case(LISTING)
-def listing_is_the_same_twice_and_repeats_no_name(fs: Storage) -> None:
+def listing_is_the_same_twice_and_repeats_no_name(fs: Sandbox) -> None:
     for directory, names in _directories(fs).items():
         fs.expect_listing(directory, set(names))
 
 
 @_case(AGREEMENT)
-def everything_listed_exists(fs: Storage) -> None:
+def everything_listed_exists(fs: Sandbox) -> None:
     for directory, names in _directories(fs).items():
         for name in _spread(names):
             fs.exists(_join(directory, name))
 
 
 @_case(AGREEMENT)
-def isdir_agrees_with_stat(fs: Storage) -> None:
+def isdir_agrees_with_stat(fs: Sandbox) -> None:
     files = _files(fs)
     for path in files:
         fs.expect_status(Code.FAILED_PRECONDITION, fs.isdir, path)
@@ -97,13 +97,13 @@ def isdir_agrees_with_stat(fs: Storage) -> None:
 
 
 @_case(AGREEMENT)
-def size_agrees_with_stat(fs: Storage) -> None:
+def size_agrees_with_stat(fs: Sandbox) -> None:
     for path, stat in _files(fs).items():
         fs.expect(fs.size(path), stat.size, f"the size of {path or '.'!r}")
 
 
 @_case(AGREEMENT)
-def file_ends_where_stat_says(fs: Storage) -> None:
+def file_ends_where_stat_says(fs: Sandbox) -> None:
     for path, stat in _files(fs).items():
         offset = max(stat.size - 100, 0)
         data, _ = fs.open(path, 200).read(offset, 200)
@@ -112,7 +112,7 @@ def file_ends_where_stat_says(fs: Storage) -> None:
 
 
 @_case(READ)
-def ranges_agree_with_the_whole(fs: Storage) -> None:
+def ranges_agree_with_the_whole(fs: Sandbox) -> None:
     for path, stat in _files(fs, smallest=2).items():
         head = _head(fs, path, stat)
         for offset, size in ((0, 1), (1, len(head) - 1), (len(head) // 2, 1), (len(head) - 1, 1)):
@@ -120,7 +120,7 @@ def ranges_agree_with_the_whole(fs: Storage) -> None:
 
 
 @_case(THREADS)
-def threads_agree_with_one_reader(fs: Storage) -> None:
+def threads_agree_with_one_reader(fs: Sandbox) -> None:
     heads = {path: _head(fs, path, stat) for path, stat in _files(fs, smallest=8).items()}
 
     def check(job: tuple[str, int]) -> None:
@@ -132,7 +132,7 @@ def threads_agree_with_one_reader(fs: Storage) -> None:
 
 
 @_case(AGREEMENT)
-def region_agrees_with_read(fs: Storage) -> None:
+def region_agrees_with_read(fs: Sandbox) -> None:
     if not (small := {path: stat for path, stat in _files(fs, smallest=1).items() if stat.size <= _MOST_BYTES}):
         raise UnseenError("found no file small enough to map")
     for path, stat in small.items():
@@ -140,7 +140,7 @@ def region_agrees_with_read(fs: Storage) -> None:
 
 
 @_case(AGREEMENT)
-def glob_agrees_with_listing(fs: Storage) -> None:
+def glob_agrees_with_listing(fs: Sandbox) -> None:
     directories = _directories(fs)
     if fs.traits.raw_paths:
         raise UnsupportedError("the plugin takes raw paths, so no path is a pattern")
@@ -153,13 +153,13 @@ def glob_agrees_with_listing(fs: Storage) -> None:
 
 
 @_case(AGREEMENT)
-def glob_of_each_files_own_name_finds_it(fs: Storage) -> None:
+def glob_of_each_files_own_name_finds_it(fs: Sandbox) -> None:
     for path in _files(fs):
         fs.expect_matches(escape(path, fs.traits), [path])
 
 
 @_case(AGREEMENT)
-def name_that_is_not_listed_is_not_found(fs: Storage) -> None:
+def name_that_is_not_listed_is_not_found(fs: Sandbox) -> None:
     for directory, names in _directories(fs).items():
         shortened = {name[:-1] for name in names[:1]} - {*names, "", ".", ".."}
         for name in (f"absent-{uuid.uuid4().hex}", *shortened):
@@ -168,7 +168,7 @@ def name_that_is_not_listed_is_not_found(fs: Storage) -> None:
 
 
 @_case(AGREEMENT)
-def directory_cannot_be_read_nor_a_file_listed(fs: Storage) -> None:
+def directory_cannot_be_read_nor_a_file_listed(fs: Sandbox) -> None:
     for directory in _directories(fs):
         fs.expect_status(Code.FAILED_PRECONDITION, fs.read, directory)
     for path in _explore(fs)[1]:
@@ -176,7 +176,7 @@ def directory_cannot_be_read_nor_a_file_listed(fs: Storage) -> None:
 
 
 @_case(REFUSAL)
-def read_only_scheme_refuses_every_change(fs: Storage) -> None:
+def read_only_scheme_refuses_every_change(fs: Sandbox) -> None:
     if not fs.traits.refusal:
         raise UnseenError("the scheme can be written")
     _files(fs)  # Refusing is no achievement for a scheme that serves nothing.

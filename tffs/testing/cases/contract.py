@@ -1,11 +1,11 @@
 """What each operation does and which code it gives: all that TensorFlow's own plugin suite checks, with the bytes."""
 
 from tffs.errors import Code
-from tffs.testing import rules
-from tffs.testing.catalog import case
-from tffs.testing.outcomes import DeviationError, MismatchError
-from tffs.testing.rules import HEADER
-from tffs.testing.storage import Storage, Tree
+from tffs.testing.spec import rules
+from tffs.testing.spec.catalog import case
+from tffs.testing.spec.outcomes import DeviationError, MismatchError
+from tffs.testing.spec.rules import HEADER
+from tffs.testing.spec.sandbox import Sandbox, Tree
 
 DATA, OTHER = b"data", b"other bytes"
 
@@ -18,7 +18,7 @@ FOUR_FILES: Tree = {"a_file": DATA, "another": DATA, "b_file": DATA, "data": DAT
 NOT_FOUND, WRONG_KIND, EXISTS = Code.NOT_FOUND, Code.FAILED_PRECONDITION, Code.ALREADY_EXISTS
 
 
-def _expect_refusal(fs: Storage, code: Code, operation: str, *paths: str) -> bool:
+def _expect_refusal(fs: Sandbox, code: Code, operation: str, *paths: str) -> bool:
     """Return whether the code was that of the named deviation for a path below a file."""
     may_deviate = fs.traits.flat and any("f/" in path for path in paths)
     return fs.expect_status([code, NOT_FOUND] if may_deviate else code, getattr(fs, operation), *paths) is not code
@@ -26,7 +26,7 @@ def _expect_refusal(fs: Storage, code: Code, operation: str, *paths: str) -> boo
 
 def _question(row: str, name: str, operation: str, path: str, code: Code) -> None:
     @case(HEADER, name=name, row=row, reads=SAMPLE)
-    def check(fs: Storage) -> None:
+    def check(fs: Sandbox) -> None:
         if _expect_refusal(fs, code, operation, path):
             raise DeviationError(rules.BELOW_A_FILE)
 
@@ -35,7 +35,7 @@ def _refused(row: str, name: str, before: Tree, call: str, code: Code) -> None:
     """A change that fails, and leaves everything as it was."""
 
     @case(HEADER, name=name, row=row)
-    def check(fs: Storage) -> None:
+    def check(fs: Sandbox) -> None:
         fs.given(before)
         deviates = _expect_refusal(fs, code, *call.split())
         fs.expect_tree(before)
@@ -45,7 +45,7 @@ def _refused(row: str, name: str, before: Tree, call: str, code: Code) -> None:
 
 def _done(row: str, name: str, before: Tree, call: str, after: Tree) -> None:
     @case(HEADER, name=name, row=row)
-    def check(fs: Storage) -> None:
+    def check(fs: Sandbox) -> None:
         operation, *paths = call.split()
         fs.given(before)
         getattr(fs, operation)(*paths)
@@ -59,7 +59,7 @@ def _needs_parent(row: str | None, name: str, before: Tree, call: str, after: Tr
     """A change that fails for want of a parent, except on an object store, where it gives `after`."""
 
     @case(HEADER, name=name, row=row)
-    def check(fs: Storage) -> None:
+    def check(fs: Sandbox) -> None:
         operation, *paths = call.split()
         fs.given(before)
         content = [DATA] if operation in ("write", "append") else []
@@ -74,32 +74,32 @@ def _needs_parent(row: str | None, name: str, before: Tree, call: str, after: Tr
 
 
 @case(HEADER, row="write_new")
-def write_creates_a_file(fs: Storage) -> None:
+def write_creates_a_file(fs: Sandbox) -> None:
     fs.write("f", DATA)
     fs.expect_tree(FILE)
 
 
 @case(HEADER, row="append_new")
-def append_creates_a_missing_file(fs: Storage) -> None:
+def append_creates_a_missing_file(fs: Sandbox) -> None:
     fs.append("f", DATA)
     fs.expect_tree(FILE)
 
 
 @case(HEADER, row="append_existing")
-def append_of_nothing_keeps_the_content(fs: Storage) -> None:
+def append_of_nothing_keeps_the_content(fs: Sandbox) -> None:
     fs.given(FILE)
     fs.append("f")
     fs.expect_tree(FILE)
 
 
 @case(HEADER, row="close_empty")
-def close_without_a_write_leaves_an_empty_file(fs: Storage) -> None:
+def close_without_a_write_leaves_an_empty_file(fs: Sandbox) -> None:
     fs.create("f").close()
     fs.expect_tree({"f": b""})
 
 
 @case(HEADER, row="tell_follows_append")
-def tell_follows_append(fs: Storage) -> None:
+def tell_follows_append(fs: Sandbox) -> None:
     writer = fs.create("f")
     fs.expect(writer.tell(), 0, "the position")
     writer.append(DATA)
@@ -107,7 +107,7 @@ def tell_follows_append(fs: Storage) -> None:
 
 
 @case(HEADER, row="roundtrip")
-def read_gives_what_was_written(fs: Storage) -> None:
+def read_gives_what_was_written(fs: Sandbox) -> None:
     writer = fs.create("f")
     writer.append(DATA)
     writer.flush()
@@ -116,7 +116,7 @@ def read_gives_what_was_written(fs: Storage) -> None:
 
 
 @case(HEADER, row="roundtrip_append")
-def append_adds_to_the_end(fs: Storage) -> None:
+def append_adds_to_the_end(fs: Sandbox) -> None:
     fs.given(FILE)
     writer = fs.extend("f")
     writer.append(b"more")
@@ -138,17 +138,17 @@ _refused("append_under_file", "append_refuses_a_path_below_a_file", FILE, "exten
 
 
 @case(HEADER, row="read_open_existing", reads=SAMPLE)
-def open_finds_a_file(fs: Storage) -> None:
+def open_finds_a_file(fs: Sandbox) -> None:
     fs.open("f", 2).expect(0, 2, DATA)
 
 
 @case(rules.READ, row="read_past_end", reads=SAMPLE)
-def read_past_the_end_gives_the_bytes_and_out_of_range(fs: Storage) -> None:
+def read_past_the_end_gives_the_bytes_and_out_of_range(fs: Sandbox) -> None:
     fs.open("f", 5).expect(0, 5, DATA)
 
 
 @case(HEADER, row="region_contents", reads=SAMPLE)
-def region_holds_the_content(fs: Storage) -> None:
+def region_holds_the_content(fs: Sandbox) -> None:
     fs.expect(fs.map("f"), DATA, "the region")
 
 
@@ -207,7 +207,7 @@ _refused("rmtree_under_file", "rmtree_refuses_a_path_below_a_file", FILE, "rmtre
 
 
 @case(HEADER, row="rmtree_missing")
-def rmtree_of_a_missing_directory_is_not_found_and_counts_it(fs: Storage) -> None:
+def rmtree_of_a_missing_directory_is_not_found_and_counts_it(fs: Sandbox) -> None:
     fs.expect_status(NOT_FOUND, fs.rmtree, "d")
     fs.expect(getattr(fs.last_error, "counts", None), (0, 1), "the undeleted files and directories")
 
@@ -237,7 +237,7 @@ _needs_parent(None, "copy_needs_the_targets_parent", FILE, "copy f no/g", {**FIL
 
 
 @case(HEADER, row="rename_source_dir")
-def rename_refuses_a_directory_as_source(fs: Storage) -> None:
+def rename_refuses_a_directory_as_source(fs: Sandbox) -> None:
     fs.given(DIRECTORY)
     code = fs.expect_status([WRONG_KIND, Code.OK], fs.rename, "d", "g")
     fs.expect_tree(DIRECTORY if code else {"g": None})
@@ -265,52 +265,52 @@ _question("list_missing", "list_of_a_missing_directory_is_not_found", "listdir",
 _question("list_under_file", "list_refuses_a_path_below_a_file", "listdir", "f/d", WRONG_KIND)
 
 
-def _expect_file(fs: Storage, path: str, size: int) -> None:
+def _expect_file(fs: Sandbox, path: str, size: int) -> None:
     stat = fs.stat(path)
     fs.expect(stat.is_dir, False, "is_directory")
     fs.expect(stat.size, size, "the length")
 
 
 @case(HEADER, row="stat_empty_file", reads=SAMPLE)
-def stat_describes_an_empty_file(fs: Storage) -> None:
+def stat_describes_an_empty_file(fs: Sandbox) -> None:
     _expect_file(fs, "empty", 0)
 
 
 @case(HEADER, row="stat_file", reads=SAMPLE)
-def stat_describes_a_file(fs: Storage) -> None:
+def stat_describes_a_file(fs: Sandbox) -> None:
     _expect_file(fs, "f", 4)
 
 
 @case(HEADER, row="stat_dir", reads=SAMPLE)
-def stat_describes_a_directory(fs: Storage) -> None:
+def stat_describes_a_directory(fs: Sandbox) -> None:
     for path in ("full", "d"):
         fs.expect(fs.stat(path).is_dir, True, "is_directory")
 
 
 @case(HEADER, row="size_empty_file", reads=SAMPLE)
-def size_of_an_empty_file_is_zero(fs: Storage) -> None:
+def size_of_an_empty_file_is_zero(fs: Sandbox) -> None:
     fs.expect(fs.size("empty"), 0, "the size")
 
 
 @case(HEADER, row="size_file", reads=SAMPLE)
-def size_counts_the_bytes(fs: Storage) -> None:
+def size_counts_the_bytes(fs: Sandbox) -> None:
     fs.expect(fs.size("f"), 4, "the size")
 
 
 @case(HEADER, row="exists_many_all", reads=SAMPLE)
-def paths_exist_is_true_when_all_do(fs: Storage) -> None:
+def paths_exist_is_true_when_all_do(fs: Sandbox) -> None:
     fs.expect(fs.all_exist(["f", "empty"], True), (True, [Code.OK, Code.OK]), "the result and the statuses")
     fs.expect(fs.all_exist(["f", "empty"], False)[0], True, "the result")
 
 
 @case(HEADER, row="exists_many_none", reads=SAMPLE)
-def paths_exist_is_true_of_no_paths(fs: Storage) -> None:
+def paths_exist_is_true_of_no_paths(fs: Sandbox) -> None:
     for with_statuses in (True, False):
         fs.expect(fs.all_exist([], with_statuses), (True, []), "the result and the statuses")
 
 
 @case(HEADER, row="exists_many_mixed", reads=SAMPLE)
-def paths_exist_gives_each_path_its_status(fs: Storage) -> None:
+def paths_exist_gives_each_path_its_status(fs: Sandbox) -> None:
     fs.expect(fs.all_exist(["no", "f"], False)[0], False, "the result")
     found, codes = fs.all_exist(["d", "f", "f/x", "no"], True)
     fs.expect(found, False, "the result")
@@ -321,17 +321,17 @@ def paths_exist_gives_each_path_its_status(fs: Storage) -> None:
 
 
 @case(rules.LISTING, row="list_mixed", reads=SAMPLE)
-def list_gives_bare_names_of_files_and_directories(fs: Storage) -> None:
+def list_gives_bare_names_of_files_and_directories(fs: Sandbox) -> None:
     fs.expect_listing("full", ["a", "b", "x", "y"])
 
 
 @case(rules.LISTING, row="list_empty", reads=SAMPLE)
-def list_of_an_empty_directory_is_empty(fs: Storage) -> None:
+def list_of_an_empty_directory_is_empty(fs: Sandbox) -> None:
     fs.expect_listing("d", [])
 
 
 @case(rules.CLEAN, row="translate_cleans", reads=SAMPLE)
-def every_spelling_of_a_path_finds_the_file(fs: Storage) -> None:
+def every_spelling_of_a_path_finds_the_file(fs: Sandbox) -> None:
     for path in ("f", "./f", "/f", "full/x", "full/a/..//./b/../x"):
         fs.expect_content(path, DATA)
     for path in ("/", "//", "full/.."):
@@ -343,7 +343,7 @@ def every_spelling_of_a_path_finds_the_file(fs: Storage) -> None:
 
 def _glob(row: str, name: str, tree: Tree, pattern: str, matches: list[str]) -> None:
     @case(rules.GLOB, name=name, row=row, reads=tree)
-    def check(fs: Storage) -> None:
+    def check(fs: Sandbox) -> None:
         fs.expect_matches(pattern, matches)
 
 

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 
 from tffs.errors import Code
-from tffs.testing.catalog import case
-from tffs.testing.peer import Peer
-from tffs.testing.rules import FRESH, GROWTH, WRITE
-from tffs.testing.storage import Storage
+from tffs.testing.run.second_process import Peer
+from tffs.testing.spec.catalog import case
+from tffs.testing.spec.rules import FRESH, GROWTH, WRITE
+from tffs.testing.spec.sandbox import Sandbox
 
 
-def _expect_everywhere(fs: Storage, content: bytes | None) -> None:
+def _expect_everywhere(fs: Sandbox, content: bytes | None) -> None:
     """Ask about `f` by every route, which also fills any cache."""
     if content is None:
         for operation in (fs.exists, fs.stat, fs.read):
@@ -23,17 +23,17 @@ def _expect_everywhere(fs: Storage, content: bytes | None) -> None:
     fs.expect_matches("f*", names)
 
 
-def _seen(name: str, before: bytes | None, after: bytes | None, change: Callable[[Storage], None]) -> None:
+def _seen(name: str, before: bytes | None, after: bytes | None, change: Callable[[Sandbox], None]) -> None:
     @case(FRESH, name=name)
-    def check(fs: Storage) -> None:
+    def check(fs: Sandbox) -> None:
         fs.given({} if before is None else {"f": before})
         _expect_everywhere(fs, before)
         change(fs)
         _expect_everywhere(fs, after)
 
 
-def _replace_by(operation: str) -> Callable[[Storage], None]:
-    def change(fs: Storage) -> None:
+def _replace_by(operation: str) -> Callable[[Sandbox], None]:
+    def change(fs: Sandbox) -> None:
         fs.write("other", b"replacement")
         getattr(fs, operation)("other", "f")
         if operation == "copy":
@@ -52,7 +52,7 @@ _seen("replacement_by_copy_is_seen_at_once", b"old", b"replacement", _replace_by
 
 
 @case(FRESH)
-def removed_tree_is_gone_at_once(fs: Storage) -> None:
+def removed_tree_is_gone_at_once(fs: Sandbox) -> None:
     fs.given({"d/e/f": b"data"})
     fs.expect_tree({"d/e/f": b"data"})
     fs.isdir("d/e")
@@ -62,7 +62,7 @@ def removed_tree_is_gone_at_once(fs: Storage) -> None:
 
 
 @case(FRESH)
-def listing_after_isdir_sees_a_write_between_them(fs: Storage) -> None:
+def listing_after_isdir_sees_a_write_between_them(fs: Sandbox) -> None:
     writer = fs.create("f")
     writer.append(b"data")
     fs.isdir("")
@@ -71,7 +71,7 @@ def listing_after_isdir_sees_a_write_between_them(fs: Storage) -> None:
 
 
 @case(FRESH)
-def stat_after_open_sees_a_flush_between_them(fs: Storage) -> None:
+def stat_after_open_sees_a_flush_between_them(fs: Sandbox) -> None:
     writer = fs.create("f")
     writer.flush()
     fs.open("f")
@@ -82,7 +82,7 @@ def stat_after_open_sees_a_flush_between_them(fs: Storage) -> None:
 
 def _seen_from_outside(name: str, before: bytes | None, after: bytes | None) -> None:
     @case(FRESH, name=name)
-    def check(fs: Storage) -> None:
+    def check(fs: Sandbox) -> None:
         other = Peer(fs)
         fs.given({} if before is None else {"f": before})
         _expect_everywhere(fs, before)
@@ -99,7 +99,7 @@ _seen_from_outside("removal_by_another_process_is_seen_at_once", b"old", None)
 
 
 @case(GROWTH)
-def reader_sees_a_file_grow_by_another_process(fs: Storage) -> None:
+def reader_sees_a_file_grow_by_another_process(fs: Sandbox) -> None:
     other = Peer(fs)
     fs.given({"events": b"one"})
     reader = fs.open("events")
@@ -109,7 +109,7 @@ def reader_sees_a_file_grow_by_another_process(fs: Storage) -> None:
 
 
 @case(WRITE)
-def flushed_bytes_reach_another_process(fs: Storage) -> None:
+def flushed_bytes_reach_another_process(fs: Sandbox) -> None:
     other = Peer(fs)
     writer = fs.create("f")
     writer.append(b"flushed")

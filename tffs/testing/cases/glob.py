@@ -1,8 +1,8 @@
 """Glob, by the rules of TensorFlow's own."""
 
-from tffs.testing.catalog import case
-from tffs.testing.rules import GLOB
-from tffs.testing.storage import Storage, Tree
+from tffs.testing.spec.catalog import case
+from tffs.testing.spec.rules import GLOB
+from tffs.testing.spec.sandbox import Sandbox, Tree
 
 TOP = [".dot", "B1", "a", "a-", "a1", "a2", "ab", "abc", "hollow", "logs", "odd", "x.y", "xzy"]
 TREE: Tree = {
@@ -15,7 +15,7 @@ TREE: Tree = {
 
 def _glob(name: str, pattern: str, matches: str) -> None:
     @case(GLOB, name=f"glob_{name}", reads=TREE)
-    def check(fs: Storage) -> None:
+    def check(fs: Sandbox) -> None:
         fs.expect_matches(pattern, matches.split())
 
 

@@ -2,16 +2,16 @@
 
 import importlib.util
 
-from tffs.testing.catalog import case
-from tffs.testing.outcomes import UnseenError
-from tffs.testing.rules import MODEL
-from tffs.testing.storage import Storage
+from tffs.testing.spec.catalog import case
+from tffs.testing.spec.outcomes import UnseenError
+from tffs.testing.spec.rules import MODEL
+from tffs.testing.spec.sandbox import Sandbox
 
 
 @case(MODEL)
-def random_operations_agree_with_a_reference_model(fs: Storage) -> None:
+def random_operations_agree_with_a_reference_model(fs: Sandbox) -> None:
     if not importlib.util.find_spec("hypothesis"):
         raise UnseenError("needs Hypothesis: pip install 'tffs-sdk[testing]'")
-    from tffs.testing import machine
+    from tffs.testing.spec import state_machine
 
-    machine.explore(fs, sequences=12 if fs.traits.remote else 40, seed=0)
+    state_machine.explore(fs, sequences=12 if fs.traits.remote else 40, seed=0)

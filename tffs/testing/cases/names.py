@@ -1,10 +1,10 @@
 """Names are literal: each is tried as a file and as a directory, beside the name that it is most often taken for."""
 
 from tffs.errors import Code, StatusError
-from tffs.testing.catalog import case
-from tffs.testing.outcomes import UnsupportedError
-from tffs.testing.rules import CLEAN, ONLY_NAMED
-from tffs.testing.storage import Storage, describe
+from tffs.testing.spec.catalog import case
+from tffs.testing.spec.outcomes import UnsupportedError
+from tffs.testing.spec.rules import CLEAN, ONLY_NAMED
+from tffs.testing.spec.sandbox import Sandbox, describe
 
 # What is special about a name, the name, and its look-alike.
 NAMES = (
@@ -40,7 +40,7 @@ NAMES = (
 
 def _name(trait: str, name: str, look_alike: str) -> None:
     @case(ONLY_NAMED, name=f"name_with_{trait}_is_literal")
-    def check(fs: Storage) -> None:
+    def check(fs: Sandbox) -> None:
         try:
             fs.write(look_alike, b"look-alike")
             fs.write(name, b"named")
@@ -64,14 +64,14 @@ for _row in NAMES:
 
 
 @case(ONLY_NAMED)
-def name_that_is_a_prefix_of_a_file_does_not_exist(fs: Storage) -> None:
+def name_that_is_a_prefix_of_a_file_does_not_exist(fs: Sandbox) -> None:
     fs.given({"model.index": b"x", "models/a": b"x"})
     for operation in (fs.exists, fs.stat, fs.isdir, fs.read, fs.listdir):
         fs.expect_status(Code.NOT_FOUND, operation, "model")
 
 
 @case(ONLY_NAMED)
-def name_that_is_a_prefix_of_its_siblings_lists_only_its_own(fs: Storage) -> None:
+def name_that_is_a_prefix_of_its_siblings_lists_only_its_own(fs: Sandbox) -> None:
     # These sort on both sides of the slash.
     tree = {"run/a": b"1", "run-2/b": b"2", "run.txt": b"3", "run0/c": b"4"}
     fs.given(tree)
@@ -79,21 +79,21 @@ def name_that_is_a_prefix_of_its_siblings_lists_only_its_own(fs: Storage) -> Non
 
 
 @case(ONLY_NAMED)
-def empty_file_beside_a_longer_name_is_no_directory(fs: Storage) -> None:
+def empty_file_beside_a_longer_name_is_no_directory(fs: Sandbox) -> None:
     fs.given({"a": b"", "ab/c": b"x"})
     fs.expect(fs.stat("a").is_dir, False, "is_directory")
     fs.expect_status(Code.FAILED_PRECONDITION, fs.isdir, "a")
 
 
 @case(ONLY_NAMED)
-def name_may_repeat_down_a_path(fs: Storage) -> None:
+def name_may_repeat_down_a_path(fs: Sandbox) -> None:
     tree = {"a/a/a": b"deep", "a/aa": b"shallow"}
     fs.given(tree)
     fs.expect_tree(tree)
 
 
 @case(CLEAN)
-def directory_may_be_written_with_a_final_slash(fs: Storage) -> None:
+def directory_may_be_written_with_a_final_slash(fs: Sandbox) -> None:
     fs.mkdir("d/")
     fs.makedirs("d/e/")
     fs.isdir("d/")
@@ -105,7 +105,7 @@ def directory_may_be_written_with_a_final_slash(fs: Storage) -> None:
 
 def _spelling(name: str, path: str) -> None:
     @case(CLEAN, name=name)
-    def check(fs: Storage) -> None:
+    def check(fs: Sandbox) -> None:
         fs.given({"d/e": None})
         fs.write(path, b"data")
         fs.expect_tree({"d/e": None, "d/f": b"data"})

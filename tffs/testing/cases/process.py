@@ -6,17 +6,17 @@ import time
 import warnings
 
 from tffs.errors import Code, StatusError
-from tffs.testing.catalog import case
-from tffs.testing.outcomes import MismatchError, UnseenError
-from tffs.testing.rules import PROCESS
-from tffs.testing.storage import Storage, Traits
+from tffs.testing.spec.catalog import case
+from tffs.testing.spec.outcomes import MismatchError, UnseenError
+from tffs.testing.spec.rules import PROCESS
+from tffs.testing.spec.sandbox import Sandbox, Traits
 
 _CHILD_SECONDS = 20
 _WRONG_BYTES = 100
 
 
 @case(PROCESS)
-def forked_child_can_read(fs: Storage) -> None:
+def forked_child_can_read(fs: Sandbox) -> None:
     fs.given({"f": b"data"})
     fs.expect_content("f", b"data")
     fs.note("(fork, and read 'f' in the child)")
@@ -26,7 +26,7 @@ def forked_child_can_read(fs: Storage) -> None:
     if not child:
         code = _WRONG_BYTES
         try:
-            code = 0 if Storage(fs.driver, fs.root, Traits(), lambda step: None).read("f") == b"data" else code
+            code = 0 if Sandbox(fs.driver, fs.root, Traits(), lambda step: None).read("f") == b"data" else code
         except StatusError as error:
             code = error.code
         finally:
@@ -39,7 +39,7 @@ def forked_child_can_read(fs: Storage) -> None:
         raise MismatchError("the child to read b'data'", got)
 
 
-def _wait(fs: Storage, child: int) -> int:
+def _wait(fs: Sandbox, child: int) -> int:
     began = noted = time.monotonic()
     while not (ended := os.waitpid(child, os.WNOHANG))[0]:
         if time.monotonic() > began + _CHILD_SECONDS:
@@ -54,6 +54,6 @@ def _wait(fs: Storage, child: int) -> int:
 
 
 @case(PROCESS, reads={"f": b"data"}, any_data=True, ends_process=True)
-def process_exits_cleanly_after_using_the_scheme(fs: Storage) -> None:
+def process_exits_cleanly_after_using_the_scheme(fs: Sandbox) -> None:
     if fs.stat("").is_dir and not fs.listdir(""):
         raise UnseenError("the directory is empty")

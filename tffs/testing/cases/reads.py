@@ -3,10 +3,10 @@
 import random
 
 from tffs.errors import Code, StatusError
-from tffs.testing.catalog import case
-from tffs.testing.outcomes import MismatchError, UnseenError
-from tffs.testing.rules import GROWTH, HEADER, ONE_VERSION, READ, THREADS
-from tffs.testing.storage import KIB, MIB, Storage, Tree, describe, noise
+from tffs.testing.spec.catalog import case
+from tffs.testing.spec.outcomes import MismatchError, UnseenError
+from tffs.testing.spec.rules import GROWTH, HEADER, ONE_VERSION, READ, THREADS
+from tffs.testing.spec.sandbox import KIB, MIB, Sandbox, Tree, describe, noise
 
 SMALL = noise(1000, seed=1)
 LARGE = noise(4 * MIB + 300 * KIB + 7, seed=2)
@@ -16,7 +16,7 @@ FILES: Tree = {"empty": b"", "small": SMALL, "block": BLOCK, "large": LARGE}
 
 def _range(name: str, path: str, offset: int, size: int) -> None:
     @case(READ, name=name, reads=FILES)
-    def check(fs: Storage) -> None:
+    def check(fs: Sandbox) -> None:
         fs.open(path, size).expect(offset, size, FILES[path] or b"")
 
 
@@ -38,7 +38,7 @@ _range("read_of_a_footer_needs_no_earlier_read", "large", len(LARGE) - 48, 48)
 
 def _edge(label: str, edge: int) -> None:
     @case(READ, name=f"read_across_the_{label}_boundary_is_exact", reads=FILES)
-    def check(fs: Storage) -> None:
+    def check(fs: Sandbox) -> None:
         reader = fs.open("large", 2)
         for offset, size in ((edge - 2, 2), (edge, 2), (edge - 1, 2)):
             reader.expect(offset, size, LARGE)
@@ -51,50 +51,50 @@ _edge("4_mib", 4 * MIB)
 
 
 @case(READ, reads=FILES)
-def read_of_no_bytes_is_ok(fs: Storage) -> None:
+def read_of_no_bytes_is_ok(fs: Sandbox) -> None:
     fs.needs("abi", "TensorFlow's streams never pass on a read of no bytes")
     for path, offset in (("small", 0), ("small", 500), ("empty", 0)):
         fs.open(path).expect(offset, 0, b"")
 
 
 @case(READ, reads=FILES)
-def scan_in_tfrecord_steps_gives_every_byte(fs: Storage) -> None:
+def scan_in_tfrecord_steps_gives_every_byte(fs: Sandbox) -> None:
     fs.expect(fs.read("large", 256 * KIB), LARGE, "the content")
 
 
 @case(READ, reads=FILES)
-def scan_in_odd_steps_gives_every_byte(fs: Storage) -> None:
+def scan_in_odd_steps_gives_every_byte(fs: Sandbox) -> None:
     fs.expect(fs.read("large", 333_331), LARGE, "the content")
 
 
 @case(READ, reads=FILES)
-def scan_that_ends_on_a_step_ends_cleanly(fs: Storage) -> None:
+def scan_that_ends_on_a_step_ends_cleanly(fs: Sandbox) -> None:
     fs.expect(fs.read("block", 64 * KIB), BLOCK, "the content")
 
 
 @case(READ, reads=FILES)
-def reads_may_go_backwards(fs: Storage) -> None:
+def reads_may_go_backwards(fs: Sandbox) -> None:
     reader = fs.open("large", 100)
     for offset in range(len(LARGE) - 100, 0, -700 * KIB):
         reader.expect(offset, 100, LARGE)
 
 
 @case(READ, reads=FILES)
-def reads_may_jump_about(fs: Storage) -> None:
+def reads_may_jump_about(fs: Sandbox) -> None:
     reader, chance = fs.open("large", 64 * KIB), random.Random(3)
     for _ in range(12):
         reader.expect(chance.randrange(len(LARGE)), chance.choice([1, 100, 70_000, 300_000]), LARGE)
 
 
 @case(READ, reads=FILES)
-def reader_still_works_after_the_end(fs: Storage) -> None:
+def reader_still_works_after_the_end(fs: Sandbox) -> None:
     reader = fs.open("small", 100)
     for offset in (950, 1000, 1000, 0, 0):
         reader.expect(offset, 100, SMALL)
 
 
 @case(READ, reads=FILES)
-def two_readers_of_one_file_are_independent(fs: Storage) -> None:
+def two_readers_of_one_file_are_independent(fs: Sandbox) -> None:
     one, other = fs.open("small", 10), fs.open("small", 10)
     one.expect(0, 10, SMALL)
     other.expect(500, 10, SMALL)
@@ -104,7 +104,7 @@ def two_readers_of_one_file_are_independent(fs: Storage) -> None:
 
 
 @case(READ, reads=FILES)
-def readers_of_two_files_keep_them_apart(fs: Storage) -> None:
+def readers_of_two_files_keep_them_apart(fs: Sandbox) -> None:
     small, block = fs.open("small", 10), fs.open("block", 10)
     for offset in (0, 10):
         small.expect(offset, 10, SMALL)
@@ -112,25 +112,25 @@ def readers_of_two_files_keep_them_apart(fs: Storage) -> None:
 
 
 @case(THREADS, reads=FILES)
-def one_reader_serves_many_threads(fs: Storage) -> None:
+def one_reader_serves_many_threads(fs: Sandbox) -> None:
     fs.needs("abi", "TensorFlow's streams have one position; restoring a checkpoint covers this")
     reader = fs.open("large")
     fs.each(lambda index: reader.expect(index * 7 % 48 * 90_001, 50_000, LARGE), range(48))
 
 
 @case(THREADS, reads=FILES)
-def many_threads_read_one_file_each_with_its_own_reader(fs: Storage) -> None:
+def many_threads_read_one_file_each_with_its_own_reader(fs: Sandbox) -> None:
     fs.each(lambda index: fs.open("large", 50_000).expect(index * 250_007, 50_000, LARGE), range(16))
 
 
 @case(HEADER, reads=FILES)
-def region_of_a_large_file_holds_every_byte(fs: Storage) -> None:
+def region_of_a_large_file_holds_every_byte(fs: Sandbox) -> None:
     fs.expect(fs.map("large"), LARGE, "the region")
 
 
 def _growth(name: str, before: bytes, *additions: bytes) -> None:
     @case(GROWTH, name=name)
-    def check(fs: Storage) -> None:
+    def check(fs: Sandbox) -> None:
         content = before
         fs.given({"events": content})
         reader = fs.open("events")
@@ -148,7 +148,7 @@ _growth("reader_follows_a_file_that_grows_again_and_again", BLOCK, b"a", SMALL, 
 
 
 @case(GROWTH)
-def reader_follows_a_writer_that_is_still_open(fs: Storage) -> None:
+def reader_follows_a_writer_that_is_still_open(fs: Sandbox) -> None:
     writer = fs.create("events")
     writer.append(b"one")
     writer.flush()
@@ -161,7 +161,7 @@ def reader_follows_a_writer_that_is_still_open(fs: Storage) -> None:
 
 def _replacement(name: str, size: int) -> None:
     @case(ONE_VERSION, name=name)
-    def check(fs: Storage) -> None:
+    def check(fs: Sandbox) -> None:
         old = LARGE[: 2 * MIB]
         fs.given({"f": old})
         written = fs.stat("f").mtime
@@ -189,7 +189,7 @@ _replacement("reader_never_mixes_in_a_replacement_of_the_same_size", 2 * MIB)
 
 
 @case(ONE_VERSION)
-def reader_of_a_removed_file_does_not_end_early(fs: Storage) -> None:
+def reader_of_a_removed_file_does_not_end_early(fs: Sandbox) -> None:
     content = LARGE[: 2 * MIB]
     fs.given({"f": content})
     reader = fs.open("f", 1000)

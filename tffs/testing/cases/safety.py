@@ -1,10 +1,10 @@
 """The operations that lose data when they go wrong: onto itself, into itself, and beside a neighbour."""
 
 from tffs.errors import Code
-from tffs.testing.catalog import case
-from tffs.testing.outcomes import MismatchError
-from tffs.testing.rules import HEADER, ONLY_NAMED, ONTO_ITSELF, RENAME_TREE
-from tffs.testing.storage import Storage, Tree
+from tffs.testing.spec.catalog import case
+from tffs.testing.spec.outcomes import MismatchError
+from tffs.testing.spec.rules import HEADER, ONLY_NAMED, ONTO_ITSELF, RENAME_TREE
+from tffs.testing.spec.sandbox import Sandbox, Tree
 
 RUNS: Tree = {"run10/a": b"ten", "run1_best/a": b"best", "run1.txt": b"notes"}
 NESTED: Tree = {"d/f": b"top", "d/sub/g": b"below"}
@@ -12,7 +12,7 @@ NESTED: Tree = {"d/f": b"top", "d/sub/g": b"below"}
 
 def _change(rule: str, name: str, before: Tree, call: str, after: Tree) -> None:
     @case(rule, name=name)
-    def check(fs: Storage) -> None:
+    def check(fs: Sandbox) -> None:
         operation, *paths = call.split()
         fs.given(before)
         getattr(fs, operation)(*paths)
@@ -23,7 +23,7 @@ def _harmless(rule: str, name: str, tree: Tree, call: str, *, must_fail: bool) -
     """The header gives no code for these, so any is accepted."""
 
     @case(rule, name=name)
-    def check(fs: Storage) -> None:
+    def check(fs: Sandbox) -> None:
         operation, *paths = call.split()
         fs.given(tree)
         first = len(fs.steps)
@@ -116,7 +116,7 @@ _change(
 
 
 @case(ONLY_NAMED)
-def copy_is_independent_of_its_source(fs: Storage) -> None:
+def copy_is_independent_of_its_source(fs: Sandbox) -> None:
     fs.given({"source": b"data"})
     fs.copy("source", "copy")
     fs.append("source", b"+")
@@ -126,7 +126,7 @@ def copy_is_independent_of_its_source(fs: Storage) -> None:
 
 
 @case(HEADER)
-def rename_replaces_the_target_every_time_as_the_checkpoint_file_needs(fs: Storage) -> None:
+def rename_replaces_the_target_every_time_as_the_checkpoint_file_needs(fs: Sandbox) -> None:
     for content in (b"ckpt-1", b"ckpt-2", b"ckpt-3"):
         fs.write("checkpoint.tmp", content)
         fs.rename("checkpoint.tmp", "checkpoint")
@@ -134,7 +134,7 @@ def rename_replaces_the_target_every_time_as_the_checkpoint_file_needs(fs: Stora
 
 
 @case(HEADER)
-def file_and_directory_may_take_each_others_place(fs: Storage) -> None:
+def file_and_directory_may_take_each_others_place(fs: Sandbox) -> None:
     fs.given({"x/f": b"1"})
     fs.rmtree("x")
     fs.given({"x": b"2"})
@@ -145,7 +145,7 @@ def file_and_directory_may_take_each_others_place(fs: Storage) -> None:
 
 
 @case(HEADER)
-def makedirs_gives_a_directory_that_is_empty(fs: Storage) -> None:
+def makedirs_gives_a_directory_that_is_empty(fs: Sandbox) -> None:
     fs.makedirs("a/b")
     fs.isdir("a/b")
     fs.isdir("a")

@@ -1,17 +1,17 @@
 """Sizes at which a store changes its ways: more than one page of entries, and more than one part of an upload."""
 
-from tffs.testing.catalog import case
-from tffs.testing.rules import HEADER, LISTING, WRITE
-from tffs.testing.storage import MIB, Storage, noise
+from tffs.testing.spec.catalog import case
+from tffs.testing.spec.rules import HEADER, LISTING, WRITE
+from tffs.testing.spec.sandbox import MIB, Sandbox, noise
 
 
-def _expect_large(fs: Storage, path: str, content: bytes) -> None:
+def _expect_large(fs: Sandbox, path: str, content: bytes) -> None:
     fs.expect(fs.read(path, 4 * MIB), content, f"the content of {path!r}")
 
 
 def _sized(name: str, extra: int) -> None:
     @case(WRITE, name=name)
-    def check(fs: Storage) -> None:
+    def check(fs: Sandbox) -> None:
         content = noise(fs.traits.part_size + extra)
         fs.write("f", content)
         _expect_large(fs, "f", content)
@@ -24,7 +24,7 @@ _sized("file_one_byte_over_a_part_is_whole", 1)
 
 
 @case(WRITE)
-def file_of_several_parts_keeps_their_order(fs: Storage) -> None:
+def file_of_several_parts_keeps_their_order(fs: Sandbox) -> None:
     content, step = noise(2 * fs.traits.part_size + 12_345), fs.traits.part_size // 3 + 1
     fs.write("f", *(content[offset : offset + step] for offset in range(0, len(content), step)))
     _expect_large(fs, "f", content)
@@ -32,7 +32,7 @@ def file_of_several_parts_keeps_their_order(fs: Storage) -> None:
 
 
 @case(WRITE)
-def large_file_may_be_flushed_continued_and_appended_to(fs: Storage) -> None:
+def large_file_may_be_flushed_continued_and_appended_to(fs: Sandbox) -> None:
     content = noise(fs.traits.part_size + 100)
     writer = fs.create("f")
     writer.append(content)
@@ -45,7 +45,7 @@ def large_file_may_be_flushed_continued_and_appended_to(fs: Storage) -> None:
 
 
 @case(HEADER)
-def large_file_survives_copy_and_rename(fs: Storage) -> None:
+def large_file_survives_copy_and_rename(fs: Sandbox) -> None:
     content = noise(fs.traits.part_size + 100)
     fs.write("f", content)
     fs.copy("f", "g")
@@ -55,7 +55,7 @@ def large_file_survives_copy_and_rename(fs: Storage) -> None:
 
 
 @case(LISTING)
-def more_than_1000_entries_are_all_listed_matched_and_removed(fs: Storage) -> None:
+def more_than_1000_entries_are_all_listed_matched_and_removed(fs: Sandbox) -> None:
     # One case, because making the files is what costs.
     names = [f"{index:04}" for index in range(1003)]
     fs.each(lambda name: fs.write(name, b"x"), names)

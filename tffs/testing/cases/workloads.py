@@ -6,14 +6,14 @@ from collections.abc import Callable
 from typing import Any
 
 from tffs.errors import Code
-from tffs.testing.catalog import case
-from tffs.testing.outcomes import MismatchError, UnseenError
-from tffs.testing.rules import FAILED_COPY, GROWTH, WORKLOAD
-from tffs.testing.storage import KIB, Storage, escape, noise
+from tffs.testing.spec.catalog import case
+from tffs.testing.spec.outcomes import MismatchError, UnseenError
+from tffs.testing.spec.rules import FAILED_COPY, GROWTH, WORKLOAD
+from tffs.testing.spec.sandbox import KIB, Sandbox, escape, noise
 
 RECORDS = [noise(size, size) for size in (0, 1, 100, 300 * KIB, 5, 70 * KIB)]
 
-Workload = Callable[[Storage, Any], None]
+Workload = Callable[[Sandbox, Any], None]
 
 
 def _workload(rule: str = WORKLOAD) -> Callable[[Workload], Workload]:
@@ -21,7 +21,7 @@ def _workload(rule: str = WORKLOAD) -> Callable[[Workload], Workload]:
 
     def add(body: Workload) -> Workload:
         @case(rule, name=body.__name__)
-        def check(fs: Storage) -> None:
+        def check(fs: Sandbox) -> None:
             fs.needs("tensorflow", "it runs TensorFlow's own code")
             import tensorflow as tf
 
@@ -35,14 +35,14 @@ def _workload(rule: str = WORKLOAD) -> Callable[[Workload], Workload]:
     return add
 
 
-def _write_records(fs: Storage, tf: Any, path: str, records: list[bytes], compression: str = "") -> None:
+def _write_records(fs: Sandbox, tf: Any, path: str, records: list[bytes], compression: str = "") -> None:
     fs.note(f"TFRecordWriter({path!r}) with {len(records)} records")
     with tf.io.TFRecordWriter(fs.uri(path), compression) as writer:
         for record in records:
             writer.write(record)
 
 
-def _expect_items(fs: Storage, step: str, dataset: Any, expected: list[Any]) -> None:
+def _expect_items(fs: Sandbox, step: str, dataset: Any, expected: list[Any]) -> None:
     fs.note(step)
     items = list(dataset.as_numpy_iterator())
     fs.expect(len(items), len(expected), "the count of items")
@@ -51,7 +51,7 @@ def _expect_items(fs: Storage, step: str, dataset: Any, expected: list[Any]) -> 
 
 
 @_workload()
-def read_file_gives_what_write_file_wrote(fs: Storage, tf: Any) -> None:
+def read_file_gives_what_write_file_wrote(fs: Sandbox, tf: Any) -> None:
     content = noise(1100 * KIB)
     fs.note("tf.io.write_file('new/f')")
     tf.io.write_file(fs.uri("new/f"), content)
@@ -60,20 +60,20 @@ def read_file_gives_what_write_file_wrote(fs: Storage, tf: Any) -> None:
 
 
 @_workload()
-def tfrecords_are_read_back_whole(fs: Storage, tf: Any) -> None:
+def tfrecords_are_read_back_whole(fs: Sandbox, tf: Any) -> None:
     _write_records(fs, tf, "data", RECORDS)
     _expect_items(fs, "TFRecordDataset('data')", tf.data.TFRecordDataset(fs.uri("data")), RECORDS)
 
 
 @_workload()
-def compressed_tfrecords_are_read_back_whole(fs: Storage, tf: Any) -> None:
+def compressed_tfrecords_are_read_back_whole(fs: Sandbox, tf: Any) -> None:
     _write_records(fs, tf, "data.gz", RECORDS, "GZIP")
     dataset = tf.data.TFRecordDataset(fs.uri("data.gz"), "GZIP", buffer_size=64 * KIB)
     _expect_items(fs, "TFRecordDataset('data.gz')", dataset, RECORDS)
 
 
 @_workload()
-def tfrecord_shards_are_listed_and_read_in_parallel(fs: Storage, tf: Any) -> None:
+def tfrecord_shards_are_listed_and_read_in_parallel(fs: Sandbox, tf: Any) -> None:
     shards = [[noise(90 * KIB, 3 * shard + index) for index in range(3)] for shard in range(4)]
     for index, records in enumerate(shards):
         _write_records(fs, tf, f"train-{index}", records)
@@ -86,21 +86,21 @@ def tfrecord_shards_are_listed_and_read_in_parallel(fs: Storage, tf: Any) -> Non
 
 
 @_workload()
-def text_lines_are_read_back_whole(fs: Storage, tf: Any) -> None:
+def text_lines_are_read_back_whole(fs: Sandbox, tf: Any) -> None:
     lines = [b"%d " % index * 300 for index in range(300)]
     fs.write("lines", b"\n".join(lines))
     _expect_items(fs, "TextLineDataset('lines')", tf.data.TextLineDataset(fs.uri("lines")), lines)
 
 
 @_workload()
-def dataset_cache_serves_the_second_epoch(fs: Storage, tf: Any) -> None:
+def dataset_cache_serves_the_second_epoch(fs: Sandbox, tf: Any) -> None:
     cache, numbers = fs.uri("cache"), list(range(20))
     _expect_items(fs, "Dataset.cache('cache'), to fill it", tf.data.Dataset.range(20).cache(cache), numbers)
     _expect_items(fs, "Dataset.cache('cache'), to read it", tf.data.Dataset.range(0).cache(cache), numbers)
 
 
 @_workload()
-def saved_dataset_loads(fs: Storage, tf: Any) -> None:
+def saved_dataset_loads(fs: Sandbox, tf: Any) -> None:
     fs.note("Dataset.save('saved')")
     tf.data.Dataset.range(20).save(fs.uri("saved"))
     fs.note("Dataset.load('saved')")
@@ -108,7 +108,7 @@ def saved_dataset_loads(fs: Storage, tf: Any) -> None:
 
 
 @_workload()
-def checkpoint_restores_every_tensor(fs: Storage, tf: Any) -> None:
+def checkpoint_restores_every_tensor(fs: Sandbox, tf: Any) -> None:
     contents = [noise(size, size) for size in (1, 1000, 1200 * KIB, 1300 * KIB)]
     saved = [tf.Variable(tf.io.decode_raw(content, tf.uint8)) for content in contents]
     restored = [tf.Variable(tf.zeros_like(variable)) for variable in saved]
@@ -122,7 +122,7 @@ def checkpoint_restores_every_tensor(fs: Storage, tf: Any) -> None:
 
 
 @_workload()
-def checkpoint_manager_keeps_the_newest_and_resumes_from_it(fs: Storage, tf: Any) -> None:
+def checkpoint_manager_keeps_the_newest_and_resumes_from_it(fs: Sandbox, tf: Any) -> None:
     step = tf.Variable(0)
     manager = tf.train.CheckpointManager(tf.train.Checkpoint(step=step), fs.uri("run"), max_to_keep=1)
     for number in (1, 10):  # Deleting ckpt-1 must spare ckpt-10.
@@ -137,7 +137,7 @@ def checkpoint_manager_keeps_the_newest_and_resumes_from_it(fs: Storage, tf: Any
 
 
 @_workload()
-def saved_model_loads_with_its_variables_and_assets(fs: Storage, tf: Any) -> None:
+def saved_model_loads_with_its_variables_and_assets(fs: Sandbox, tf: Any) -> None:
     fs.write("vocabulary.txt", b"words")
     model = tf.Module()
     model.scale, model.vocabulary = tf.Variable(3.0), tf.saved_model.Asset(fs.uri("vocabulary.txt"))
@@ -151,7 +151,7 @@ def saved_model_loads_with_its_variables_and_assets(fs: Storage, tf: Any) -> Non
 
 
 @_workload(GROWTH)
-def summaries_are_followed_as_tensorboard_does(fs: Storage, tf: Any) -> None:
+def summaries_are_followed_as_tensorboard_does(fs: Sandbox, tf: Any) -> None:
     fs.note("summary.create_file_writer('logs')")
     writer = tf.summary.create_file_writer(fs.uri("logs"))
     try:
@@ -171,7 +171,7 @@ def summaries_are_followed_as_tensorboard_does(fs: Storage, tf: Any) -> None:
 
 
 @_workload()
-def gfile_walks_a_tree(fs: Storage, tf: Any) -> None:
+def gfile_walks_a_tree(fs: Sandbox, tf: Any) -> None:
     fs.given({"a/b/f": b"1", "a/empty": b"", "hollow": None})
     fs.note("gfile.walk('.')")
     found = [(top[len(fs.root) :], sorted(dirs), files) for top, dirs, files in tf.io.gfile.walk(fs.root)]
@@ -180,7 +180,7 @@ def gfile_walks_a_tree(fs: Storage, tf: Any) -> None:
 
 
 @_workload()
-def gfile_copies_to_and_from_local_files(fs: Storage, tf: Any) -> None:
+def gfile_copies_to_and_from_local_files(fs: Sandbox, tf: Any) -> None:
     fs.write("f", content := noise(300 * KIB))
     with tempfile.TemporaryDirectory() as folder:
         fs.note("gfile.copy('f', a local file)")
@@ -191,7 +191,7 @@ def gfile_copies_to_and_from_local_files(fs: Storage, tf: Any) -> None:
 
 
 @_workload(FAILED_COPY)
-def gfile_copy_whose_source_fails_leaves_the_target(fs: Storage, tf: Any) -> None:
+def gfile_copy_whose_source_fails_leaves_the_target(fs: Sandbox, tf: Any) -> None:
     from tffs.testing.drivers.tensorflow import statuses
 
     if not fs.traits.flat:

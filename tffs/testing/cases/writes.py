@@ -3,17 +3,17 @@
 import time
 
 from tffs.errors import Code
-from tffs.testing import rules
-from tffs.testing.catalog import case
-from tffs.testing.outcomes import DeviationError, MismatchError, UnsupportedError
-from tffs.testing.rules import CLOSE, DROPPED, HEADER, THREADS, WRITE
-from tffs.testing.storage import KIB, Storage, noise
+from tffs.testing.spec import rules
+from tffs.testing.spec.catalog import case
+from tffs.testing.spec.outcomes import DeviationError, MismatchError, UnsupportedError
+from tffs.testing.spec.rules import CLOSE, DROPPED, HEADER, THREADS, WRITE
+from tffs.testing.spec.sandbox import KIB, Sandbox, noise
 
 _TWO_DAYS = 2 * 24 * 3600
 
 
 @case(HEADER)
-def new_file_exists_from_its_open(fs: Storage) -> None:
+def new_file_exists_from_its_open(fs: Sandbox) -> None:
     writer = fs.create("f")
     if fs.expect_status([Code.OK, Code.NOT_FOUND] if fs.traits.flat else Code.OK, fs.exists, "f"):
         writer.flush()
@@ -22,7 +22,7 @@ def new_file_exists_from_its_open(fs: Storage) -> None:
 
 
 @case(WRITE)
-def flush_publishes_the_bytes(fs: Storage) -> None:
+def flush_publishes_the_bytes(fs: Sandbox) -> None:
     writer = fs.create("f")
     writer.append(b"flushed")
     writer.flush()
@@ -30,7 +30,7 @@ def flush_publishes_the_bytes(fs: Storage) -> None:
 
 
 @case(WRITE)
-def sync_publishes_the_bytes(fs: Storage) -> None:
+def sync_publishes_the_bytes(fs: Sandbox) -> None:
     writer = fs.create("f", syncs=True)
     writer.append(b"synced")
     writer.sync()
@@ -38,13 +38,13 @@ def sync_publishes_the_bytes(fs: Storage) -> None:
 
 
 @case(WRITE)
-def flush_of_nothing_publishes_an_empty_file(fs: Storage) -> None:
+def flush_of_nothing_publishes_an_empty_file(fs: Sandbox) -> None:
     fs.create("f").flush()
     fs.expect_tree({"f": b""})
 
 
 @case(WRITE)
-def each_flush_adds_to_the_last(fs: Storage) -> None:
+def each_flush_adds_to_the_last(fs: Sandbox) -> None:
     writer, content = fs.create("f"), b""
     for piece in (b"one", b"two", b"three"):
         writer.append(piece)
@@ -53,7 +53,7 @@ def each_flush_adds_to_the_last(fs: Storage) -> None:
 
 
 @case(WRITE)
-def flush_twice_writes_nothing_twice(fs: Storage) -> None:
+def flush_twice_writes_nothing_twice(fs: Sandbox) -> None:
     writer = fs.create("f", syncs=True)
     writer.append(b"once")
     writer.flush()
@@ -64,7 +64,7 @@ def flush_twice_writes_nothing_twice(fs: Storage) -> None:
 
 
 @case(WRITE)
-def close_publishes_what_followed_the_last_flush(fs: Storage) -> None:
+def close_publishes_what_followed_the_last_flush(fs: Sandbox) -> None:
     writer = fs.create("f")
     writer.append(b"head")
     writer.flush()
@@ -74,7 +74,7 @@ def close_publishes_what_followed_the_last_flush(fs: Storage) -> None:
 
 
 @case(CLOSE)
-def close_may_come_twice(fs: Storage) -> None:
+def close_may_come_twice(fs: Sandbox) -> None:
     writer = fs.create("f")
     writer.append(b"data")
     writer.close()
@@ -83,7 +83,7 @@ def close_may_come_twice(fs: Storage) -> None:
 
 
 @case(CLOSE)
-def flush_may_follow_close_as_in_a_checkpoint(fs: Storage) -> None:
+def flush_may_follow_close_as_in_a_checkpoint(fs: Sandbox) -> None:
     writer = fs.create("f")
     writer.append(b"data")
     for _ in range(2):
@@ -94,7 +94,7 @@ def flush_may_follow_close_as_in_a_checkpoint(fs: Storage) -> None:
 
 
 @case(CLOSE)
-def append_after_close_is_an_error(fs: Storage) -> None:
+def append_after_close_is_an_error(fs: Sandbox) -> None:
     writer = fs.create("f")
     writer.append(b"data")
     writer.close()
@@ -105,7 +105,7 @@ def append_after_close_is_an_error(fs: Storage) -> None:
 
 
 @case(WRITE)
-def cleanup_after_rename_does_not_bring_the_file_back(fs: Storage) -> None:
+def cleanup_after_rename_does_not_bring_the_file_back(fs: Sandbox) -> None:
     writer = fs.create("temporary")
     writer.append(b"data")
     writer.close()
@@ -115,7 +115,7 @@ def cleanup_after_rename_does_not_bring_the_file_back(fs: Storage) -> None:
 
 
 @case(WRITE)
-def cleanup_after_close_does_not_undo_a_later_write(fs: Storage) -> None:
+def cleanup_after_close_does_not_undo_a_later_write(fs: Sandbox) -> None:
     writer = fs.create("f")
     writer.append(b"earlier")
     writer.close()
@@ -125,7 +125,7 @@ def cleanup_after_close_does_not_undo_a_later_write(fs: Storage) -> None:
 
 
 @case(WRITE)
-def close_with_nothing_new_does_not_bring_a_removed_file_back(fs: Storage) -> None:
+def close_with_nothing_new_does_not_bring_a_removed_file_back(fs: Sandbox) -> None:
     writer = fs.create("f")
     writer.append(b"data")
     writer.flush()
@@ -136,7 +136,7 @@ def close_with_nothing_new_does_not_bring_a_removed_file_back(fs: Storage) -> No
 
 
 @case(DROPPED)
-def dropped_writer_is_published(fs: Storage) -> None:
+def dropped_writer_is_published(fs: Sandbox) -> None:
     writer = fs.create("f")
     writer.append(b"never closed")
     writer.drop()
@@ -144,13 +144,13 @@ def dropped_writer_is_published(fs: Storage) -> None:
 
 
 @case(DROPPED)
-def dropped_writer_without_bytes_leaves_an_empty_file(fs: Storage) -> None:
+def dropped_writer_without_bytes_leaves_an_empty_file(fs: Sandbox) -> None:
     fs.create("lock").drop()
     fs.expect_tree({"lock": b""})
 
 
 @case(DROPPED)
-def dropped_appender_keeps_the_old_bytes_and_the_new(fs: Storage) -> None:
+def dropped_appender_keeps_the_old_bytes_and_the_new(fs: Sandbox) -> None:
     fs.given({"f": b"old"})
     writer = fs.extend("f")
     writer.append(b"new")
@@ -160,7 +160,7 @@ def dropped_appender_keeps_the_old_bytes_and_the_new(fs: Storage) -> None:
 
 def _overwrite(name: str, old: bytes, new: bytes) -> None:
     @case(HEADER, name=name)
-    def check(fs: Storage) -> None:
+    def check(fs: Sandbox) -> None:
         fs.given({"f": old})
         fs.given({"f": new})
         fs.expect_tree({"f": new})
@@ -173,7 +173,7 @@ _overwrite("overwrite_with_nothing_empties_the_file", b"something", b"")
 
 def _content(name: str, *pieces: bytes) -> None:
     @case(WRITE, name=name)
-    def check(fs: Storage) -> None:
+    def check(fs: Sandbox) -> None:
         fs.write("f", *pieces)
         fs.expect_content("f", content := b"".join(pieces))
         fs.expect(fs.stat("f").size, len(content), "the length")
@@ -190,14 +190,14 @@ _content("appends_of_exactly_one_buffer_are_whole", noise(64 * KIB, 1), noise(64
 
 
 @case(HEADER)
-def append_sessions_add_up(fs: Storage) -> None:
+def append_sessions_add_up(fs: Sandbox) -> None:
     for piece in (b"one", b"two", b"three"):
         fs.append("f", piece)
     fs.expect_content("f", b"onetwothree")
 
 
 @case(WRITE)
-def appender_that_flushes_twice_adds_its_bytes_once(fs: Storage) -> None:
+def appender_that_flushes_twice_adds_its_bytes_once(fs: Sandbox) -> None:
     fs.given({"f": b"old"})
     writer = fs.extend("f")
     for piece in (b"one", b"two"):
@@ -208,14 +208,14 @@ def appender_that_flushes_twice_adds_its_bytes_once(fs: Storage) -> None:
 
 
 @case(HEADER)
-def open_for_append_leaves_the_content_readable(fs: Storage) -> None:
+def open_for_append_leaves_the_content_readable(fs: Sandbox) -> None:
     fs.given({"f": b"old"})
     fs.extend("f")
     fs.expect_content("f", b"old")
 
 
 @case(HEADER)
-def tell_of_an_appender_counts_the_old_bytes(fs: Storage) -> None:
+def tell_of_an_appender_counts_the_old_bytes(fs: Sandbox) -> None:
     fs.given({"f": b"old"})
     writer = fs.extend("f")
     writer.append(b"more")
@@ -223,7 +223,7 @@ def tell_of_an_appender_counts_the_old_bytes(fs: Storage) -> None:
 
 
 @case(HEADER)
-def tell_is_not_reset_by_flush(fs: Storage) -> None:
+def tell_is_not_reset_by_flush(fs: Sandbox) -> None:
     writer = fs.create("f")
     writer.append(noise(100 * KIB))
     writer.flush()
@@ -232,7 +232,7 @@ def tell_is_not_reset_by_flush(fs: Storage) -> None:
 
 
 @case(WRITE)
-def two_open_writers_keep_their_bytes_apart(fs: Storage) -> None:
+def two_open_writers_keep_their_bytes_apart(fs: Sandbox) -> None:
     one, other = fs.create("one"), fs.create("other")
     for _ in range(2):
         one.append(b"1")
@@ -243,20 +243,20 @@ def two_open_writers_keep_their_bytes_apart(fs: Storage) -> None:
 
 
 @case(THREADS)
-def many_threads_write_a_file_each(fs: Storage) -> None:
+def many_threads_write_a_file_each(fs: Sandbox) -> None:
     tree = {f"shard-{index}": noise(20_000, index) for index in range(8)}
     fs.each(lambda path: fs.write(path, tree[path][:100], tree[path][100:]), tree)
     fs.expect_tree(tree)
 
 
 @case(THREADS)
-def many_threads_may_make_the_same_directories(fs: Storage) -> None:
+def many_threads_may_make_the_same_directories(fs: Sandbox) -> None:
     fs.each(fs.makedirs, ["a/b"] * 4)
     fs.expect_tree({"a/b": None})
 
 
 @case(HEADER)
-def mtime_is_the_time_of_the_write(fs: Storage) -> None:
+def mtime_is_the_time_of_the_write(fs: Sandbox) -> None:
     fs.write("f", b"data")
     if not (mtime := fs.stat("f").mtime):
         raise UnsupportedError("the plugin gives 0 as the time of a file")
@@ -265,7 +265,7 @@ def mtime_is_the_time_of_the_write(fs: Storage) -> None:
 
 
 @case(WRITE)
-def flush_caches_loses_no_bytes(fs: Storage) -> None:
+def flush_caches_loses_no_bytes(fs: Sandbox) -> None:
     writer = fs.create("f")
     writer.append(b"pending")
     fs.call("flush_caches")

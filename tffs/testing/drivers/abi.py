@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from ctypes import addressof, c_char_p, c_uint64, c_void_p
 from typing import Any
 
-from tffs import structs
 from tffs.abi import Status, Tables
 from tffs.base import Stat
 from tffs.errors import Code, StatusError
-from tffs.host import memory
+from tffs.host.ffi import memory, structs
 from tffs.testing.drivers import UndeletedError
-from tffs.testing.outcomes import MismatchError, UnseenError
+from tffs.testing.spec.outcomes import MismatchError, UnseenError
 
 # TensorFlow's buffers and counters arrive uninitialised, and so do these.
 _JUNK = 0xA5

@@ -17,7 +17,7 @@ from tensorflow.python.lib.io import _pywrap_file_io as bindings
 from tffs.base import Stat
 from tffs.errors import Code, StatusError
 from tffs.testing.drivers import UndeletedError
-from tffs.testing.outcomes import MismatchError, UnseenError
+from tffs.testing.spec.outcomes import MismatchError, UnseenError
 
 
 @contextlib.contextmanager

@@ -1,0 +1,36 @@
+"""docs/compliance.md agrees with the suite."""
+
+import collections
+import re
+
+from tests.support.processes import CHECKOUT
+from tests.testing.broken_plugins import FAULTS
+from tests.testing.checking import SCHEMES, check, run_pytest
+from tffs.testing.spec import catalog
+
+MANUAL = (CHECKOUT / "docs/compliance.md").read_text()
+
+
+def test_each_of_tensorflows_checks_is_mapped_to_its_case():
+    mapped = dict(re.findall(r"^\| (\w+) \| `(\w+)` \|$", MANUAL, re.MULTILINE))
+    assert mapped == {case.row: case.name for case in catalog.all_cases() if case.row}
+    assert len(mapped) == 104
+
+
+def test_areas_have_the_stated_number_of_cases():
+    stated = {area: int(count) for area, count in re.findall(r"^\| `(\w+)` \| (\d+) \|", MANUAL, re.MULTILINE)}
+    assert stated == collections.Counter(case.area for case in catalog.all_cases())
+
+
+def test_stated_number_of_broken_plugins_is_true():
+    assert f"tested on {len(FAULTS)} plugins" in MANUAL
+
+
+def test_example_of_a_failure_is_what_the_command_prints():
+    (example,) = re.findall(r"```text\n(.*?)```", MANUAL, re.DOTALL)
+    assert example in check("notruncate://", *SCHEMES, "-k", "overwrite_with_less").stdout
+
+
+def test_example_for_pytest_runs(tmp_path):
+    (example,) = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
+    assert run_pytest(tmp_path, example, "-k", "negates").splitlines()[-1].startswith("2 passed")

@@ -1,0 +1,315 @@
+"""The adapter avoids fsspec's traps on a backend that it knows nothing about."""
+
+import datetime
+import io
+import threading
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+
+import fsspec
+import pytest
+from fsspec.implementations.memory import MemoryFileSystem
+from fsspec.spec import AbstractBufferedFile
+
+import tffs
+from tests.plugins.fsspec.fakes import Buckets
+from tests.support.schemes import Scheme, fails, noise, read_at, read_on
+from tffs.plugins.fsspec.stat import stat_of
+
+pytestmark = pytest.mark.every_version
+
+
+@pytest.fixture
+def memory():
+    """A class of fsspec's memory filesystem with a store of its own."""
+
+    class Memory(MemoryFileSystem):
+        store, pseudo_dirs = {}, [""]
+
+    return Memory
+
+
+class OneFile(fsspec.AbstractFileSystem):
+    cachable = False
+    content = noise(3 << 20)
+
+    def ls(self, path, detail=True, **keywords):
+        if path:
+            raise FileNotFoundError(path)
+        return [{"name": "f", "type": "file", "size": len(self.content)}]
+
+
+def test_unknown_protocol_is_refused_at_once_with_a_hint():
+    with pytest.raises(tffs.RegistrationError, match="did you mean 'sftp'"):
+        Scheme("sfpt")
+
+
+@pytest.mark.parametrize(
+    ("protocol", "options", "words"),
+    [
+        ("sftp", {}, "host"),
+        ("sftp", {"host": "127.0.0.1", "user": "me"}, "no option 'user'.*username"),
+        ("zip", {}, "fo="),
+        ("zip", {"fo": "a.zip", "mode": "w"}, "only reads"),
+        ("filecache", {}, "target_protocol"),
+        ("filecache", {"target_protocol": "sftp"}, "host"),
+        ("az", {"key": "k"}, "account_key"),
+        ("webhdfs", {"username": "me"}, "user"),
+        ("http", {"headers": {"A": "b\r\nC: d"}}, "one line"),
+    ],
+)
+def test_wrong_options_are_refused_at_once(protocol, options, words):
+    with pytest.raises((TypeError, ValueError), match=words):
+        Scheme(protocol, **options)
+
+
+def test_registering_builds_nothing(memory):
+    built = []
+    memory.__init__ = lambda self, **options: built.append(self)
+    fsspec.register_implementation(protocol := f"p{uuid.uuid4().hex}", memory)
+    Scheme(protocol)
+    assert not built
+
+
+def test_name_that_looks_like_a_pattern_touches_no_other_file(memory):
+    scheme = Scheme(fs := memory())
+    for name in ("a1", "a[1]", "a*"):
+        scheme.write(name, name.encode())
+    scheme.delete_file("a[1]")
+    scheme.rename_file("a*", "b")
+    assert {name: fs.cat_file(name) for name in fs.ls("/", detail=False)} == {"/a1": b"a1", "/b": b"a*"}
+
+
+def test_backend_is_never_entered_by_two_threads(memory):
+    inside, overlaps = threading.Lock(), []
+
+    class Unsafe(memory):
+        def cat_file(self, *arguments, **keywords):
+            if not inside.acquire(blocking=False):
+                overlaps.append(arguments)
+                inside.acquire()
+            threading.Event().wait(0.002)
+            try:
+                return super().cat_file(*arguments, **keywords)
+            finally:
+                inside.release()
+
+    (fs := Unsafe()).pipe_file("f", content := noise(2 << 20))
+    scheme = Scheme(fs)
+    with ThreadPoolExecutor(8) as threads:
+        assert all(data == content for data in threads.map(scheme.read, ["f"] * 8))
+    assert not overlaps
+
+
+def test_instance_whose_connection_broke_is_replaced(memory):
+    class Connected(memory):
+        is_broken = False
+
+        def info(self, path, **keywords):
+            if self.is_broken:
+                raise EOFError
+            return super().info(path, **keywords)
+
+    scheme = Scheme(fs := Connected())
+    scheme.write("f", b"kept")
+    fs.is_broken = True
+    assert scheme.read("f") == b"kept"
+
+
+def test_outage_that_a_backend_calls_not_found_is_unavailable(memory):
+    class Hiding(memory):
+        def info(self, path, **keywords):
+            cause = type("ClientResponseError", (Exception,), {"status": 503})()
+            raise FileNotFoundError(path) from cause
+
+        ls = info
+
+    with fails("UNAVAILABLE", "503"):
+        Scheme(Hiding(), retries=1).stat("f")
+    with fails("UNAVAILABLE", "503"):
+        Scheme(type("HidingStore", (Hiding,), {"protocol": "gcs"})(), retries=1).get_matching_paths("bucket/run/*")
+
+
+def test_read_only_backend_says_what_it_lacks():
+    class ReadOnly(OneFile):
+        def _open(self, path, mode="rb", **keywords):
+            if mode != "rb":
+                raise NotImplementedError
+            return io.BytesIO(self.content)
+
+    scheme = Scheme(ReadOnly())
+    assert scheme.read("f") == OneFile.content
+    for change in (
+        lambda: scheme.create_dir("d"),  # The inherited mkdir would report success.
+        lambda: scheme.delete_file("f"),
+        lambda: scheme.rename_file("f", "g"),
+        lambda: scheme.write("g", b""),
+    ):
+        with fails("UNIMPLEMENTED", "ReadOnly"):
+            change()
+
+
+@pytest.mark.parametrize("size", [len(OneFile.content), None], ids=["known size", "unknown size"])
+def test_stream_without_ranges_is_read_in_linear_time(size):
+    served = []
+
+    class Pipe(io.RawIOBase):
+        def __init__(self):
+            self._source = io.BytesIO(OneFile.content)
+
+        def readinto(self, buffer):
+            served.append(self._source.readinto(memoryview(buffer)[:50_000]))
+            return served[-1]
+
+    class Streaming(OneFile):
+        def info(self, path):
+            return super().info(path) | {"size": size}
+
+        def _open(self, path, **keywords):
+            return Pipe()
+
+    passes = 1 if size else 2
+    assert Scheme(Streaming()).read("f", step=10_000) == OneFile.content
+    assert sum(served) == passes * len(OneFile.content)
+
+    served.clear()
+    reader = Scheme(Streaming()).open("f")
+    for offset in reversed(range(0, len(OneFile.content), 30_000)):
+        assert read_at(reader, offset, 30_000) == OneFile.content[offset : offset + 30_000]
+    assert sum(served) < (passes + 5) * len(OneFile.content)
+
+
+def test_backend_that_ignores_the_range_gives_the_right_bytes_in_few_calls():
+    calls = []
+
+    class Ignoring(Buckets):
+        async def _cat_file(self, path, start=None, end=None):
+            calls.append(start)
+            return self.buckets["bucket"]["f"][0]
+
+    scheme = Scheme(Ignoring(store=uuid.uuid4().hex), "bucket")
+    scheme.write("f", OneFile.content)
+    reader = scheme.open("f")
+    for offset in reversed(range(0, len(OneFile.content), 100_000)):
+        assert read_at(reader, offset, 10) == OneFile.content[offset : offset + 10]
+    assert len(calls) == 1
+
+
+def test_held_file_sees_growth_and_refuses_a_replacement():
+    class Growing(OneFile):
+        content = b"first"
+
+        def _open(self, path, **keywords):
+            return io.BufferedReader(io.BytesIO(self.content))
+
+    reader = Scheme(fs := Growing()).open("f")
+    assert read_on(reader, 0) == b"first"
+    fs.content = b"first, second"
+    assert read_on(reader, 5) == b", second"
+    fs.content = b"something else entirely"
+    with fails("ABORTED"):
+        read_on(reader, 13)
+
+
+def test_write_that_fails_halfway_publishes_nothing():
+    objects = {"f": b"good"}
+
+    class File(AbstractBufferedFile):
+        def _initiate_upload(self):
+            self.parts = []
+
+        def _upload_chunk(self, final=False):
+            if final:
+                objects[self.path] = b"".join(self.parts)
+            elif self.parts:
+                raise PermissionError("the token has expired")
+            self.parts.append(self.buffer.getvalue())
+
+    class Buffered(fsspec.AbstractFileSystem):
+        def ls(self, path, detail=True, **keywords):
+            return [] if path else [{"name": name, "type": "file", "size": len(objects[name])} for name in objects]
+
+        def _open(self, path, mode, **keywords):
+            return File(self, path, mode, block_size=1 << 20)
+
+        def _rm(self, path):
+            del objects[path]
+
+    with fails("PERMISSION_DENIED"):
+        Scheme(Buffered()).write("f", bytes(9 << 20))
+    assert objects == {"f": b"good"}
+
+
+def test_rename_replaces_its_target_where_mv_silently_would_not(memory):
+    class Shy(memory):
+        def mv(self, source, target):
+            if target not in self.store:
+                self.store[target] = self.store.pop(source)
+
+    scheme = Scheme(Shy())
+    scheme.write("checkpoint", b"old")
+    scheme.write("checkpoint.tmp", b"new")
+    scheme.rename_file("checkpoint.tmp", "checkpoint")
+    assert (scheme.get_children(""), scheme.read("checkpoint")) == (["checkpoint"], b"new")
+
+
+def test_listing_that_the_user_cached_is_not_served():
+    fs = Buckets(store=uuid.uuid4().hex)
+    fs.pipe_file("bucket/a", b"1")
+    fs.ls("bucket")
+    scheme = Scheme(fs, "bucket")
+    assert scheme.get_children("") == ["a"]
+    fs.pipe_file("bucket/b", b"2")
+    assert scheme.get_children("") == ["a", "b"]
+
+
+def test_mistyped_bucket_is_not_created():
+    fs = Buckets(store=uuid.uuid4().hex)
+    with fails("NOT_FOUND"):
+        Scheme(fs).recursively_create_dir("buckte/logs")
+    assert list(fs.buckets) == ["bucket"]
+
+
+def test_name_that_the_backend_would_cut_short_is_refused(memory):
+    memory._strip_protocol = classmethod(lambda cls, path: MemoryFileSystem._strip_protocol(path.partition("?")[0]))
+    scheme = Scheme(memory())
+    scheme.write("a", b"kept")
+    with fails("INVALID_ARGUMENT"):
+        scheme.write("a?versionId=7", b"lost")
+    assert scheme.read("a") == b"kept"
+
+
+def test_directory_wrapper_works_and_deleting_a_tree_follows_no_link(tmp_path):
+    for name in ("top/tree", "outside"):
+        (tmp_path / name).mkdir(parents=True)
+    (tmp_path / "outside/f").write_text("kept")
+    (tmp_path / "top/tree/link").symlink_to(tmp_path / "outside")
+    scheme = Scheme("dir", path=str(tmp_path / "top"), fs=fsspec.filesystem("file"))
+    scheme.write("tree/a", b"data")
+    scheme.rename_file("tree/a", "b")
+    scheme.delete_recursively("tree")
+    assert [path.name for path in (tmp_path / "top").iterdir()] == ["b"]
+    assert (tmp_path / "outside/f").read_text() == "kept"
+
+
+def test_s3fs_instance_is_served_by_the_s3_plugin(moto):
+    bucket = moto.new_bucket()
+    scheme = Scheme(fsspec.filesystem("s3", endpoint_url=moto.url, use_listings_cache=False), bucket)
+    scheme.write("a?versionId=7", b"data")
+    assert [entry["Key"] for entry in moto.client.list_objects_v2(Bucket=bucket)["Contents"]] == ["a?versionId=7"]
+
+
+@pytest.mark.parametrize(
+    "info",
+    [
+        {"mtime": 1_700_000_000},
+        {"modificationTime": 1_700_000_000_000},
+        {"LastModified": datetime.datetime(2023, 11, 14, 22, 13, 20, tzinfo=datetime.timezone.utc)},
+        {"updated": "2023-11-14T22:13:20.000Z", "created": 5},
+        {"last_modified": "Tue, 14 Nov 2023 22:13:20 GMT"},
+        {"modify": "20231114221320"},
+        {"mtime": None, "created": "1700000000.0"},
+    ],
+)
+def test_every_spelling_of_a_time_gives_the_same_mtime(info):
+    assert stat_of(info).mtime == 1_700_000_000

@@ -1,0 +1,65 @@
+"""Our own plugins and both examples pass the suite, under both drivers."""
+
+import pytest
+
+from tests.testing.checking import Report
+
+DRIVERS = ["abi", "tensorflow"]
+
+
+def assert_compliant(*arguments, env=None):
+    report = Report(*arguments, env=env)
+    report.assert_no_failure()
+    assert not report.cases("unsupported")
+    assert len(report.cases("passed")) >= 280
+    return report
+
+
+@pytest.mark.every_version
+@pytest.mark.parametrize("driver", DRIVERS)
+def test_memory_is_compliant(driver):
+    assert_compliant("memory://", "--driver", driver)
+
+
+@pytest.mark.every_version
+@pytest.mark.parametrize("driver", DRIVERS)
+def test_local_is_compliant_with_one_deviation(tmp_path, driver):
+    report = assert_compliant(f"local://{tmp_path}", "--driver", driver)
+    assert list(report.cases("deviation")) == ["rename_refuses_a_directory_as_source"]
+    assert "file_from_another_process_is_seen_at_once" in report.cases("passed")
+    assert not list(tmp_path.iterdir())
+
+
+def unfinished_uploads(server, bucket):
+    return {upload["UploadId"] for upload in server.client.list_multipart_uploads(Bucket=bucket).get("Uploads", [])}
+
+
+# Every test run checks s3:// under both drivers in tests/plugins/aws/test_compliance.py.
+# moto is slow, and slower with each key, so the two cases with the most requests are left to MinIO.
+@pytest.mark.stress
+@pytest.mark.parametrize(
+    ("server", "driver", "cases"),
+    [("moto", "abi", "not (1000_entries or random_operations)"), ("minio", "tensorflow", "")],
+    ids=["moto", "minio"],
+)
+def test_s3_is_compliant_and_the_bucket_is_left_as_it_was(request, server, driver, cases):
+    server = request.getfixturevalue(server)
+    bucket = server.new_bucket()
+    server.client.put_object(Bucket=bucket, Key="mine", Body=b"precious")
+    # MinIO lists the uploads of all buckets, and other tests leave some on purpose.
+    uploads = unfinished_uploads(server, bucket)
+    assert_compliant(f"s3://{bucket}", "--driver", driver, "-k", cases, env=server.env)
+    assert [entry["Key"] for entry in server.client.list_objects_v2(Bucket=bucket)["Contents"]] == ["mine"]
+    assert unfinished_uploads(server, bucket) <= uploads
+
+
+@pytest.mark.parametrize("driver", DRIVERS)
+def test_writable_example_is_compliant(driver):
+    assert_compliant("sqlite://", "--import", "examples/sqlite_store.py", "--driver", driver)
+
+
+@pytest.mark.parametrize("driver", DRIVERS)
+def test_read_only_example_agrees_with_itself(driver):
+    report = Report("poems://", "--import", "examples/poems.py", "--driver", driver)
+    report.assert_no_failure()
+    assert len(report.cases("passed")) >= 13

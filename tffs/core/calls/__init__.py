@@ -1,0 +1,1 @@
+"""Calling a plugin: layers, deadlines, retries, threads and counters."""

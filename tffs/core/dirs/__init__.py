@@ -1,0 +1,1 @@
+"""TensorFlow's rules for directories, over real ones and over flat keys."""

@@ -1,0 +1,291 @@
+"""TensorFlow's rules over an `ObjectStore`: directories made of flat keys."""
+
+import io
+import os
+from functools import partial
+from typing import Any
+
+from tffs.base import Stat
+from tffs.core import paths
+from tffs.core.dirs import listing
+from tffs.core.dirs.listing import HADOOP_MARKER, PAGE, Keys, is_marker, list_keys
+from tffs.core.dirs.store import (
+    DIRECTORY,
+    Listing,
+    Store,
+    UndeletedError,
+    check_rename_target,
+    missing,
+    outcome,
+    unless,
+    value,
+    write_all,
+    wrong_kind,
+)
+from tffs.core.write.multipart import Multipart, is_worth_copying_in_parts
+from tffs.core.write.spool import Spool
+from tffs.core.write.writer import BufferedWriter, WholeWriter
+from tffs.errors import TRANSIENT, Code, StatusError
+
+_SMALL_SCAN = 2 * PAGE
+
+
+class FlatDirectories(Store):
+    """A directory exists while a key lies below it. An empty one is the key `path/`.
+
+    Checks that only guard a write pass if they are denied, so that the write needs no other right.
+    """
+
+    def is_top(self, path: str) -> bool:
+        return path == self.root or self._is_bucket(path)
+
+    def _is_bucket(self, path: str) -> bool:
+        return bool(paths.depth(path) <= self.plugin.bucket_depth)
+
+    def find(self, path: str) -> Stat | None:
+        return None if self.is_top(path) else super().find(path)
+
+    def _below(self, path: str, limit: int | None = None) -> Keys:
+        return list_keys(self.backend, paths.as_prefix(path), limit=limit)[0]
+
+    def _hadoop_marker(self, path: str) -> Keys:
+        key = path + HADOOP_MARKER
+        found = None if self.is_top(path) else unless(Code.PERMISSION_DENIED, self.find, key)
+        return [(key, found)] if found and not found.size else []
+
+    def _is_directory(self, path: str) -> bool:
+        """For a name that is no key with content."""
+        if not path:
+            return True
+        below, marker = self.together(partial(self._below, path, 1), partial(self._hadoop_marker, path))
+        return bool(below or marker) or self.is_top(path)
+
+    def _kind(self, path: str, found: Stat | None) -> Stat | None:
+        if found and found.size:
+            return found
+        if found:
+            return DIRECTORY if unless(Code.PERMISSION_DENIED, self._is_directory, path) else found
+        return DIRECTORY if self._is_directory(path) else None
+
+    def stat(self, path: str) -> Stat:
+        if stat := self._kind(path, self.find(path)):
+            return stat
+        raise missing()
+
+    def _check_readable(self, path: str, found: Stat | None) -> Stat:
+        stat = unless(Code.PERMISSION_DENIED, self._kind, path, found)
+        if not stat:
+            raise missing()
+        if stat.is_dir:
+            raise wrong_kind("it is a directory")
+        return stat
+
+    def _look(self, path: str, limit: int | None) -> tuple[bool, Listing | None]:
+        prefix = paths.as_prefix(path)
+        ask = partial(list_keys, self.backend, prefix, delimited=True, limit=limit)
+        found, listed = self.together(partial(outcome, self.find, path), partial(outcome, ask))
+        if isinstance(found, StatusError) and found.code is Code.PERMISSION_DENIED and value(listed)[0]:
+            found = None  # Rights on `path/*` alone are enough to see the directory.
+        if (found := value(found)) and (found.size or getattr(listed, "code", None) is Code.PERMISSION_DENIED):
+            return False, None
+        keys, is_whole = value(listed)
+        if keys or self.is_top(path) or self._hadoop_marker(path):
+            return True, listing.entries(prefix, keys) if is_whole else None
+        if found:
+            return False, None
+        raise missing()
+
+    def probe_directory(self, path: str) -> tuple[bool, Listing | None]:
+        return self._look(path, PAGE)
+
+    def children(self, path: str) -> Listing:
+        if (entries := self._look(path, None)[1]) is None:
+            raise wrong_kind("not a directory")
+        return entries
+
+    def candidates(self, path: str, start: str) -> Listing:
+        prefix = paths.as_prefix(path)
+        listed = unless(Code.NOT_FOUND, partial(list_keys, self.backend, prefix + start, delimited=True))
+        return listing.entries(prefix, listed[0]) if listed else {}
+
+    def descendants(self, path: str, start: str, depth: int) -> list[str] | None:
+        if paths.depth(path) < self.plugin.bucket_depth:
+            return None
+        prefix = paths.as_prefix(path)
+        # Without delimited listings, going by directory would scan the same keys again at each level.
+        limit = _SMALL_SCAN if self.backend.defines("list_page") else None
+        listed = unless(Code.NOT_FOUND, partial(list_keys, self.backend, prefix + start, limit=limit))
+        keys, is_whole = listed or ([], True)
+        return listing.at_depth(prefix, keys, depth) if is_whole else None
+
+    def _parents(self, path: str) -> list[str]:
+        return [parent for parent in paths.ancestors(path) if paths.depth(parent) > paths.depth(self.root)]
+
+    def _survey(self, path: str) -> tuple[Stat | None, Keys]:
+        """In one round trip: check that no parent is a file, and see what is at `path` and below it."""
+        parents = self._parents(path)
+        probes: list[partial[Any]] = [partial(self._below, path, 2), partial(self._hadoop_marker, path)]
+        probes += [partial(self.find, name) for name in (path, *parents)]
+        below, marker, found, *above = self.each(partial(unless, Code.PERMISSION_DENIED), probes)
+        for parent, stat in zip(parents, above, strict=True):
+            if stat and self._kind(parent, stat) is not DIRECTORY:
+                raise wrong_kind("a parent is a file")
+        if not (found and found.size) and (below or marker or self.is_top(path)):
+            found = DIRECTORY
+        return found, below or []
+
+    def _check_writable(self, path: str) -> Stat | None:
+        found, _ = self._survey(path)
+        if found and found.is_dir:
+            raise wrong_kind("the target is a directory")
+        return found
+
+    def open_writer(self, path: str, append: bool) -> BufferedWriter:
+        found = self._check_writable(path)
+        held: Spool | Stat | None = None
+        # The survey passes when it is denied, and an append must never take that for absence.
+        if append and (found := found or self.find(path)):
+            is_large = self.backend.defines("start_upload") and found.size >= self.plugin.part_size
+            held = found if is_large else self.download(path)
+        return self._writer(path, held, existed=bool(found))
+
+    def _writer(self, key: str, held: Spool | Stat | None = None, existed: bool = False) -> BufferedWriter:
+        writer = WholeWriter(self.backend, key, self.plugin.put, held)
+        writer.atomic, writer.existed = True, existed
+        return writer
+
+    def _put_empty(self, key: str) -> None:
+        self.backend.change("put", key, lambda: self.plugin.put(key, io.BytesIO()))
+
+    def create_dir(self, path: str) -> None:
+        found, _ = self._survey(path)
+        if found:
+            raise StatusError(Code.ALREADY_EXISTS, "it already exists")
+        if unless(Code.PERMISSION_DENIED, self._is_directory, paths.parent(path)) is False:
+            raise missing("the parent directory does not exist")
+        self._put_empty(f"{path}/")
+
+    def create_dirs(self, path: str) -> None:
+        found, below = self._survey(path)
+        if found and not found.is_dir:
+            raise wrong_kind("it is a file")
+        if not found:
+            parents = self._parents(path)
+            exist = self.each(partial(unless, Code.PERMISSION_DENIED, self._is_directory), parents)
+            absent = [parent for parent, exists in zip(parents, exist, strict=True) if exists is False]
+            self.each(self._put_empty, [f"{directory}/" for directory in (path, *absent)])
+        elif not self.is_top(path) and all(key != f"{path}/" for key, _ in below):
+            # So that it outlives its files, as a directory that was asked for should.
+            unless(Code.PERMISSION_DENIED, self._put_empty, f"{path}/")
+
+    def delete_file(self, path: str) -> None:
+        self._check_readable(path, self.find(path))
+        self.change("delete", path, already=Code.NOT_FOUND)
+
+    def _keys_of(self, path: str, limit: int | None = None) -> tuple[Stat, Keys]:
+        """What `path` is, and every key that belongs to it: its own, its markers, and those below."""
+        found, below, marker = self.together(
+            partial(outcome, self.find, path),
+            partial(outcome, self._below, path, limit),
+            partial(self._hadoop_marker, path),
+        )
+        if isinstance(found, Stat) and getattr(below, "code", None) is Code.PERMISSION_DENIED:
+            below = []
+        if value(below) and getattr(found, "code", None) is Code.PERMISSION_DENIED:
+            found = None
+        keys = ([(path, found)] if value(found) else []) + below + marker
+        if not keys and not self.is_top(path):
+            raise missing()
+        return (found if found and (found.size or len(keys) == 1) else DIRECTORY), keys
+
+    def delete_dir(self, path: str) -> None:
+        stat, keys = self._keys_of(path, limit=2)
+        if not stat.is_dir:
+            raise wrong_kind("not a directory")
+        if any(key not in (path, f"{path}/", path + HADOOP_MARKER) for key, _ in keys):
+            raise wrong_kind("the directory is not empty")
+        self._delete(keys)
+
+    def delete_tree(self, path: str) -> None:
+        if paths.depth(path) < self.plugin.bucket_depth:
+            raise wrong_kind("it holds buckets, which tffs never deletes")
+        if self.backend.defines("delete_tree") and not self.is_top(path) and self.stat(path).is_dir:  # noqa: SIM102
+            if self.shortcut("delete_tree", path, already=Code.NOT_FOUND):
+                self._delete((unless(Code.NOT_FOUND, self._keys_of, path) or (None, []))[1])
+                return
+        keys = self._keys_of(path)[1]
+        self._delete([entry for entry in keys if not (self.is_top(path) and entry[0] == f"{path}/")])
+
+    def _delete(self, keys: Keys) -> None:
+        in_batches = self.backend.defines("delete_many") and len(keys) > 1
+        size = PAGE if in_batches else 1
+        names = [key for key, _ in keys]
+        batches = [names[start : start + size] for start in range(0, len(names), size)]
+        outage: list[StatusError] = []
+
+        def delete(batch: list[str]) -> dict[str, StatusError]:
+            if outage:  # Each further request would spend a whole retry budget.
+                return dict.fromkeys(batch, outage[0])
+            left = self._delete_batch(batch) if in_batches else self._delete_one(batch[0])
+            outage.extend(error for error in left.values() if error.code in TRANSIENT)
+            return left
+
+        remaining = {key: error for left in self.each(delete, batches) for key, error in left.items()}
+        if remaining:
+            markers = sum(is_marker(key, stat) for key, stat in keys if key in remaining)
+            raise UndeletedError(next(iter(remaining.values())), len(remaining) - markers, markers)
+
+    def _delete_one(self, key: str) -> dict[str, StatusError]:
+        failure = outcome(unless, Code.NOT_FOUND, self.change, "delete", key)
+        return {key: failure} if failure else {}
+
+    def _delete_batch(self, keys: list[str]) -> dict[str, StatusError]:
+        directory = paths.parent(os.path.commonprefix(keys))  # noqa: RUF071 (commonpath would clean the keys)
+        refused = outcome(self.backend.change, "delete_many", directory, lambda: list(self.plugin.delete_many(keys)))
+        if isinstance(refused, StatusError):
+            if refused.code is not Code.UNIMPLEMENTED:
+                return dict.fromkeys(keys, refused)
+            again = keys
+        else:
+            again = [key for key, _ in refused or ()]  # One by one they get retries, and each its own reason.
+        return {key: error for left in self.each(self._delete_one, again) for key, error in left.items()}
+
+    def rename(self, source: str, target: str) -> None:
+        own, there = self.together(partial(outcome, self.find, source), partial(outcome, self._survey, target))
+        # A key with content is a file, and moves alone even if other keys lie below its name.
+        stat, keys = (own, [(source, own)]) if isinstance(own, Stat) and own.size else self._keys_of(source)
+        if not stat.is_dir:
+            keys = [(source, stat)]
+        if source == target:
+            return
+        found, below = value(there)
+        check_rename_target(
+            source, target, stat.is_dir, found, stat.is_dir and any(key != f"{target}/" for key, _ in below)
+        )
+        if target.startswith(f"{source}/"):
+            raise wrong_kind("a parent is a file")
+        if not stat.is_dir and self.shortcut("rename", source, target, already=Code.NOT_FOUND):
+            return
+
+        def copy(entry: tuple[str, Stat]) -> None:
+            rest = entry[0][len(source) :]
+            # Beside the target, the name of Hadoop's marker could be somebody's file.
+            self._copy_key(*entry, target + ("/" if rest == HADOOP_MARKER else rest))
+
+        self.each(copy, keys)  # Every copy finishes before the first delete, so a failure leaves the source whole.
+        self._delete(keys)
+
+    def copy(self, source: str, target: str) -> None:
+        found, there = self.together(partial(self.find, source), partial(outcome, self._check_writable, target))
+        stat = self._check_readable(source, found)
+        if source != target:
+            value(there)
+            self._copy_key(source, stat, target)
+
+    def _copy_key(self, source: str, stat: Stat, target: str) -> None:
+        if not stat.size:
+            self._put_empty(target)
+        elif is_worth_copying_in_parts(self.backend, stat.size):
+            Multipart(self.backend, target).copy(source, stat)
+        elif not self.shortcut("copy", source, target, size=stat.size):
+            write_all(self._writer(target), self.pieces(source))

@@ -1,0 +1,106 @@
+"""Listing flat keys, and reading them as the entries of a directory."""
+
+import functools
+import itertools
+import logging
+from collections.abc import Iterable
+
+from tffs.base import Page, Stat
+from tffs.core import paths
+from tffs.core.calls.backend import Backend, made_progress
+from tffs.core.dirs.store import DIRECTORY, Listing
+from tffs.core.read.source import checked_stat
+from tffs.errors import Code, StatusError
+
+log = logging.getLogger("tffs")
+
+PAGE = 1000
+HADOOP_MARKER = "_$folder$"
+
+Keys = list[tuple[str, Stat]]
+
+
+def list_keys(backend: Backend, prefix: str, *, delimited: bool = False, limit: int | None = None) -> tuple[Keys, bool]:
+    """The keys that start with `prefix`, and whether that is all of them. It may stop once it has `limit`."""
+    keys, is_whole = (
+        _pages(backend, prefix, delimited, limit) if backend.defines("list_page") else _scan(backend, prefix, limit)
+    )
+    for key, stat in keys:
+        checked_stat(stat)
+        # Deleting a tree trusts this list.
+        if not isinstance(key, str) or not key.startswith(prefix):
+            raise StatusError(Code.INTERNAL, f"the plugin listed {key!r}, which does not start with {prefix!r}")
+    return keys, is_whole
+
+
+def _pages(backend: Backend, prefix: str, delimited: bool, limit: int | None) -> tuple[Keys, bool]:
+    def fetch(token: str | None) -> Page:
+        size = min(limit or PAGE, PAGE)
+        page: Page = backend.request("list", prefix, lambda: backend.plugin.list_page(prefix, delimited, token, size))
+        return page
+
+    page = fetch(None)
+    keys = list(page.entries)
+    while page.token and (limit is None or len(keys) < limit):
+        previous, page = page, fetch(page.token)
+        if page.token == previous.token:
+            raise StatusError(Code.INTERNAL, "the store repeats one page of the listing")
+        keys += page.entries
+    return keys, not page.token
+
+
+def _scan(backend: Backend, prefix: str, limit: int | None) -> tuple[Keys, bool]:
+    def collect() -> Keys:
+        keys = []
+        for entry in itertools.islice(backend.plugin.scan(prefix), limit):
+            keys.append(entry)
+            made_progress()
+        return keys
+
+    keys = backend.request("scan", prefix, collect)
+    return keys, len(keys) != limit
+
+
+def is_marker(key: str, stat: Stat) -> bool:
+    return key.endswith("/") or (
+        key.endswith(HADOOP_MARKER) and not stat.size and not key.endswith(f"/{HADOOP_MARKER}")
+    )
+
+
+def entries(prefix: str, keys: Iterable[tuple[str, Stat]]) -> Listing:
+    """The directory that `prefix` stands for. Where a name is both, a key with content wins over a prefix."""
+    files: dict[str, Stat] = {}
+    directories = set()
+    for key, stat in keys:
+        name, slash, _ = key[len(prefix) :].partition("/")
+        if not slash and name and is_marker(key, stat):
+            name, slash = name.removesuffix(HADOOP_MARKER), "/"
+        if name in paths.UNREACHABLE:
+            if key != prefix:
+                _warn_once(prefix + name + slash)
+        elif slash:
+            directories.add(name)
+        else:
+            files[name] = stat
+    listing: Listing = dict(files)
+    listing.update((name, DIRECTORY) for name in directories if name not in files or not files[name].size)
+    return listing
+
+
+def at_depth(prefix: str, keys: Keys, depth: int) -> list[str]:
+    """The relative paths of `depth` names that `entries` would lead to, level by level."""
+    listing = entries(prefix, keys)
+    if depth == 1:
+        return list(listing)
+    below: dict[str, Keys] = {}
+    for key, stat in keys:
+        name, slash, _ = key[len(prefix) :].partition("/")
+        if slash and listing.get(name) is DIRECTORY:
+            below.setdefault(name, []).append((key, stat))
+    return [f"{name}/{rest}" for name, own in below.items() for rest in at_depth(f"{prefix}{name}/", own, depth - 1)]
+
+
+@functools.lru_cache(maxsize=256)
+def _warn_once(unreachable: str) -> None:
+    """TensorBoard lists the same directories every few seconds."""
+    log.warning("tffs: no path can name the keys that start with %r, so listings leave them out", unreachable)

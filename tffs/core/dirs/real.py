@@ -1,0 +1,225 @@
+"""TensorFlow's rules over a `Filesystem`, which has real directories."""
+
+from functools import partial
+from typing import NoReturn
+
+from tffs.base import Stat
+from tffs.core import paths
+from tffs.core.calls.backend import made_progress
+from tffs.core.dirs.store import (
+    DIRECTORY,
+    Listing,
+    Store,
+    UndeletedError,
+    check_rename_target,
+    missing,
+    outcome,
+    unless,
+    value,
+    write_all,
+    wrong_kind,
+)
+from tffs.core.read.source import checked_stat
+from tffs.core.write.spool import Spool
+from tffs.core.write.writer import BufferedWriter, HandleWriter, WholeWriter
+from tffs.errors import Code, StatusError
+
+_COPY_STEP = 4 << 20
+
+
+class RealDirectories(Store):
+    """It checks before each change, because backends disagree on what the odd cases do, and some lose data."""
+
+    def stat(self, path: str) -> Stat:
+        return self.find(path) or self._explain_absence(path)
+
+    def find(self, path: str) -> Stat | None:
+        return super().find(path) if path else DIRECTORY
+
+    def _explain_absence(self, path: str) -> NoReturn:
+        for ancestor in () if self.plugin.raw_paths else paths.ancestors(path):
+            if found := unless(Code.PERMISSION_DENIED, self.find, ancestor):
+                if found.is_dir:
+                    break
+                raise wrong_kind("a parent is a file")
+        raise missing()
+
+    def _check_readable(self, path: str, found: Stat | None) -> Stat:
+        if not found:
+            self._explain_absence(path)
+        if found.is_dir:
+            raise wrong_kind("it is a directory")
+        return found
+
+    def _check_parent(self, path: str) -> None:
+        parent = paths.parent(path)
+        found = unless(Code.NOT_FOUND, self.stat, parent)
+        if not found:
+            raise missing("the parent directory does not exist")
+        if not found.is_dir:
+            raise wrong_kind("a parent is a file")
+
+    def _find_in_parent(self, path: str) -> Stat | None:
+        """As `find`, in one round trip with the check that a new entry could be made there."""
+        own, parent = self.together(partial(self.find, path), partial(outcome, self._check_parent, path))
+        found: Stat | None = own or value(parent)
+        return found
+
+    def _check_writable(self, path: str) -> Stat | None:
+        found = self._find_in_parent(path)
+        if found and found.is_dir:
+            raise wrong_kind("the target is a directory")
+        return found
+
+    def _is_link(self, path: str) -> bool:
+        if not self.backend.defines("is_link"):
+            return False
+        return bool(unless(Code.NOT_FOUND, self.backend.request, "is_link", path, lambda: self.plugin.is_link(path)))
+
+    def _entry(self, path: str) -> Stat:
+        """As `stat`, but a link is a file, whatever it points at."""
+        return Stat() if path != self.root and self._is_link(path) else self.stat(path)
+
+    def probe_directory(self, path: str) -> tuple[bool, Listing | None]:
+        return self.stat(path).is_dir, None
+
+    def children(self, path: str) -> Listing:
+        stat, listing = self.together(partial(self.stat, path), partial(self._try_list, path))
+        if not stat.is_dir:
+            raise wrong_kind("not a directory")
+        result: Listing = value(listing)
+        return result
+
+    def candidates(self, path: str, start: str) -> Listing:
+        return unless(Code.NOT_FOUND, unless, Code.FAILED_PRECONDITION, self.children, path) or {}
+
+    def _list(self, path: str) -> Listing:
+        def collect() -> Listing:
+            listing: Listing = {}
+            for entry in self.plugin.listdir(path):
+                name, stat = (entry, None) if isinstance(entry, str) else (entry[0], checked_stat(entry[1]))
+                if "/" in (name := name.rstrip("/")):
+                    raise StatusError(Code.INTERNAL, f"the plugin's listdir() must give bare names, and gave {name!r}")
+                if name not in paths.UNREACHABLE:
+                    listing[name] = stat
+                made_progress()
+            return listing
+
+        return self.backend.request("listdir", path, collect)
+
+    def _try_list(self, path: str) -> Listing | StatusError:
+        return outcome(self._list, path)
+
+    def open_writer(self, path: str, append: bool) -> BufferedWriter:
+        found = self._check_writable(path)
+        backend = self.backend
+        if backend.defines("open_writer"):
+            file = unless(
+                Code.UNIMPLEMENTED, backend.change, "open", path, lambda: self.plugin.open_writer(path, append)
+            )
+            if file is not None:
+                return HandleWriter(backend, path, file, found.size if found and append else 0)
+        writer = WholeWriter(backend, path, self.plugin.write, self.download(path) if found and append else None)
+        writer.flush()  # A file in a real directory exists from its open.
+        return writer
+
+    def create_dir(self, path: str) -> None:
+        if self._find_in_parent(path):
+            raise StatusError(Code.ALREADY_EXISTS, "it already exists")
+        self.change("mkdir", path, already=Code.ALREADY_EXISTS)
+
+    def create_dirs(self, path: str) -> None:
+        absent = []
+        while not (found := self.find(path)):
+            absent.append(path)
+            path = paths.parent(path)
+        if not found.is_dir:
+            raise wrong_kind("a parent is a file" if absent else "it is a file")
+        for directory in reversed(absent):
+            # Another worker may have made it in the meantime, and not every backend says so plainly.
+            failure = outcome(self.change, "mkdir", directory)
+            if failure and not ((found := self.find(directory)) and found.is_dir):
+                raise failure
+
+    def delete_file(self, path: str) -> None:
+        if self._entry(path).is_dir:
+            raise wrong_kind("it is a directory")
+        self.change("delete", path, already=Code.NOT_FOUND)
+
+    def delete_dir(self, path: str) -> None:
+        if not self._entry(path).is_dir:
+            raise wrong_kind("not a directory")
+        if self._list(path):
+            raise wrong_kind("the directory is not empty")
+        self.change("rmdir", path, already=Code.NOT_FOUND)
+
+    def delete_tree(self, path: str) -> None:
+        if not self._entry(path).is_dir:
+            self.change("delete", path, already=Code.NOT_FOUND)
+        elif self.is_top(path) or not self.shortcut("delete_tree", path, already=Code.NOT_FOUND):
+            self._delete_by_level(path)
+
+    def _delete_by_level(self, top: str) -> None:
+        failures: list[StatusError] = []
+
+        def remove(method: str, path: str) -> bool:
+            if failure := outcome(unless, Code.NOT_FOUND, self.change, method, path):
+                failures.append(failure)
+            return not failure
+
+        def is_directory(entry: tuple[str, Stat | None]) -> bool:
+            path, stat = entry
+            if (stat and not stat.is_dir) or self._is_link(path):  # A link that loops has no `stat`.
+                return False
+            stat = stat or self.find(path)
+            return bool(stat and stat.is_dir)
+
+        levels, files_left = [[top]], 0
+        while levels[-1]:
+            entries = []
+            listings: list[Listing | StatusError] = self.each(self._try_list, levels[-1])
+            for path, listing in zip(levels[-1], listings, strict=True):
+                if isinstance(listing, StatusError):
+                    failures += [listing] if listing.code is not Code.NOT_FOUND else []
+                else:
+                    entries += [(paths.join(path, name), stat) for name, stat in listing.items()]
+            kinds = list(zip((path for path, _ in entries), self.each(is_directory, entries), strict=True))
+            files = [path for path, is_dir in kinds if not is_dir]
+            files_left += self.each(partial(remove, "delete"), files).count(False)
+            levels.append([path for path, is_dir in kinds if is_dir])
+
+        def remove_if_empty(path: str) -> bool:
+            # Some backends' rmdir takes the contents along, so it is not asked once something has failed.
+            return not (failures and self._try_list(path)) and remove("rmdir", path)
+
+        removable = levels[1:] if self.is_top(top) else levels
+        dirs_left = sum(self.each(remove_if_empty, level).count(False) for level in reversed(removable))
+        if failures:
+            raise UndeletedError(failures[0], files_left, dirs_left)
+
+    def rename(self, source: str, target: str) -> None:
+        def look_at_target() -> Stat | None:
+            return Stat() if self._is_link(target) else self._find_in_parent(target)
+
+        own, there = self.together(partial(self._entry, source), partial(outcome, look_at_target))
+        if source == target:
+            return
+        is_dir, found = own.is_dir, value(there)
+        check_rename_target(
+            source, target, is_dir, found, bool(is_dir and found and found.is_dir and self._list(target))
+        )
+        if found and found.is_dir:
+            self.change("rmdir", target, already=Code.NOT_FOUND)  # Some backends would move the source inside it.
+        self.change("rename", source, target, already=Code.NOT_FOUND)
+
+    def copy(self, source: str, target: str) -> None:
+        found, there = self.together(partial(self.find, source), partial(outcome, self._check_writable, target))
+        stat = self._check_readable(source, found)
+        if source == target:
+            return
+        value(there)
+        if not self.shortcut("copy", source, target, size=stat.size):
+            # All of it is read before the target is emptied, which may be the same file by another name.
+            content: Spool = self.download(source)
+            pieces = (content.read(offset, _COPY_STEP) for offset in range(0, content.size, _COPY_STEP))
+            write_all(self.open_writer(target, append=False), pieces)

@@ -1,0 +1,212 @@
+"""What real directories and flat keys have in common: opening files, and the questions that both answer."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+from tffs.base import Stat
+from tffs.core import paths
+from tffs.core.calls import tasks
+from tffs.core.calls.backend import Backend
+from tffs.core.read.ahead import AHEAD_SHARE, FIRST_REQUEST, Block, Buffer
+from tffs.core.read.handle import HandleReader
+from tffs.core.read.ranged import RangeReader
+from tffs.core.read.source import Source, stat_of
+from tffs.core.write.spool import Spool
+from tffs.core.write.writer import BufferedWriter
+from tffs.errors import Code, StatusError
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+Listing = dict[str, Stat | None]
+"""The names in a directory, each with its `Stat` if that came for free."""
+
+DIRECTORY = Stat(is_dir=True)
+
+_PIECE = 4 << 20
+
+
+def missing(what: str = "no such file or directory") -> StatusError:
+    return StatusError(Code.NOT_FOUND, what)
+
+
+def wrong_kind(what: str) -> StatusError:
+    return StatusError(Code.FAILED_PRECONDITION, what)
+
+
+class UndeletedError(StatusError):
+    """Part of a tree remains."""
+
+    def __init__(self, first: StatusError, files: int, dirs: int) -> None:
+        super().__init__(first.code, f"{files} files and {dirs} directories remain: {first}")
+        self.undeleted_files, self.undeleted_dirs = files, dirs
+
+
+def unless(code: Code, function: Callable[..., T], *arguments: Any) -> T | None:
+    """The function's result, or None if it fails with `code`."""
+    try:
+        return function(*arguments)
+    except StatusError as error:
+        if error.code is not code:
+            raise
+        return None
+
+
+def outcome(function: Callable[..., T], *arguments: Any) -> T | StatusError:
+    """The function's result or its failure, for when that matters only in some cases."""
+    try:
+        return function(*arguments)
+    except StatusError as error:
+        if error.code is Code.CANCELLED:
+            raise
+        return error
+
+
+def value(result: T | StatusError) -> T:
+    if isinstance(result, StatusError):
+        raise result
+    return result
+
+
+class Store(ABC):
+    """TensorFlow's view of one plugin, by cleaned path."""
+
+    def __init__(self, backend: Backend) -> None:
+        self.backend = backend
+        self.plugin = backend.plugin
+        root = backend.policy.root
+        root = root.partition("://")[2] if "://" in root else root
+        self.root = root.rstrip("/") if self.plugin.raw_paths else paths.clean(root)
+
+    @abstractmethod
+    def stat(self, path: str) -> Stat: ...
+
+    @abstractmethod
+    def probe_directory(self, path: str) -> tuple[bool, Listing | None]:
+        """Whether `path` is a directory, and its listing if that came for free."""
+
+    @abstractmethod
+    def children(self, path: str) -> Listing: ...
+
+    @abstractmethod
+    def candidates(self, path: str, start: str) -> Listing:
+        """At least the entries whose names begin with `start`, or none if `path` is no directory."""
+
+    def descendants(self, path: str, start: str, depth: int) -> list[str] | None:
+        """The relative paths of `depth` names that begin with `start`, if one small listing gives them all."""
+        return None
+
+    @abstractmethod
+    def open_writer(self, path: str, append: bool) -> BufferedWriter: ...
+
+    @abstractmethod
+    def create_dir(self, path: str) -> None: ...
+
+    @abstractmethod
+    def create_dirs(self, path: str) -> None: ...
+
+    @abstractmethod
+    def delete_file(self, path: str) -> None: ...
+
+    @abstractmethod
+    def delete_dir(self, path: str) -> None: ...
+
+    @abstractmethod
+    def delete_tree(self, path: str) -> None: ...
+
+    @abstractmethod
+    def rename(self, source: str, target: str) -> None: ...
+
+    @abstractmethod
+    def copy(self, source: str, target: str) -> None: ...
+
+    @abstractmethod
+    def _check_readable(self, path: str, found: Stat | None) -> Stat:
+        """Return what the plugin found at `path` if it is a file. Otherwise raise the reason."""
+
+    def is_top(self, path: str) -> bool:
+        """Whether `path` is a directory that tffs never creates, moves or removes."""
+        return path == self.root
+
+    def find(self, path: str) -> Stat | None:
+        """What the plugin has at exactly `path`."""
+        return unless(Code.NOT_FOUND, stat_of, self.backend, path)
+
+    def each(self, function: Callable[[T], U], items: Iterable[T]) -> list[U]:
+        return tasks.each(function, items, self.backend.width)
+
+    def together(self, *functions: Callable[[], Any]) -> list[Any]:
+        """Ask several things in one round trip."""
+        return self.each(lambda function: function(), functions)
+
+    def change(self, method: str, *arguments: str, size: int = 0, already: Code | None = None) -> None:
+        """Call a plugin method that changes its last path."""
+        function = getattr(self.plugin, method)
+        also = arguments[:-1] if method == "rename" else ()
+        self.backend.change(method, arguments[-1], lambda: function(*arguments), size=size, already=already, also=also)
+
+    def shortcut(self, method: str, *arguments: str, size: int = 0, already: Code | None = None) -> bool:
+        """As `change`, for an optional method. False means that the long way is needed."""
+
+        def attempt() -> bool:
+            self.change(method, *arguments, size=size, already=already)
+            return True
+
+        return self.backend.defines(method) and bool(unless(Code.UNIMPLEMENTED, attempt))
+
+    def open_reader(self, path: str) -> tuple[RangeReader | HandleReader, Stat]:
+        backend, source = self.backend, Source(self.backend, path)
+        holds_files = backend.defines("open_reader")
+        if source.reports_version and backend.remote and not holds_files and not self.is_top(path):
+            buffer = Buffer.within_budget(FIRST_REQUEST, AHEAD_SHARE)
+            if buffer:
+                count, found = unless(Code.NOT_FOUND, source.read_once, 0, buffer.view) or (0, None)
+                stat = self._check_readable(path, found)
+                return RangeReader(source, stat, Block(0, count, buffer, None) if count else None), stat
+        stat = self._check_readable(path, self.find(path))
+        if holds_files:
+            file = unless(Code.UNIMPLEMENTED, backend.request, "open", path, lambda: self.plugin.open_reader(path))
+            if file is not None:
+                return HandleReader(backend, path, file), stat
+        return RangeReader(source, stat), stat
+
+    def pieces(self, path: str) -> Iterator[memoryview]:
+        """A file's content. Each piece is valid until the next is asked for."""
+        reader, stat = self.open_reader(path)
+        try:
+            buffer = memoryview(bytearray(min(max(stat.size + 1, FIRST_REQUEST), _PIECE)))
+            offset, count = 0, len(buffer)
+            while count == len(buffer):
+                count = reader.fill(offset, buffer)
+                offset += count
+                if count:
+                    yield buffer[:count]
+        finally:
+            reader.cleanup()
+
+    def download(self, path: str) -> Spool:
+        spool = Spool()
+        for piece in self.pieces(path):
+            spool.append(piece)
+        return spool
+
+
+def write_all(writer: BufferedWriter, pieces: Iterable[bytes | memoryview]) -> None:
+    """Write and close, or discard the writer if anything fails."""
+    try:
+        for piece in pieces:
+            writer.append(piece)
+        writer.close()
+    except BaseException:
+        outcome(writer.discard)
+        raise
+
+
+def check_rename_target(source: str, target: str, is_dir: bool, found: Stat | None, has_entries: bool) -> None:
+    if is_dir and target.startswith(paths.as_prefix(source)):
+        raise StatusError(Code.INVALID_ARGUMENT, "a directory cannot move into itself")
+    if found and found.is_dir != is_dir:
+        raise wrong_kind("the target is a directory" if found.is_dir else "the target is a file")
+    if has_entries:
+        raise wrong_kind("the target directory is not empty")

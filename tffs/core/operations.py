@@ -1,0 +1,191 @@
+"""The operations behind TensorFlow's slots: from a URI to a store, under the scheme's policy."""
+
+from collections.abc import Callable
+
+from tffs.base import ObjectStore, Stat
+from tffs.core import paths
+from tffs.core.calls import recent_replies
+from tffs.core.calls.backend import Policy, defines
+from tffs.core.dirs import glob
+from tffs.core.dirs.store import Listing, Store, outcome, wrong_kind
+from tffs.core.read.handle import HandleReader
+from tffs.core.read.ranged import RangeReader
+from tffs.core.startup import Factory, LazyStore, Plugin
+from tffs.core.write.writer import BufferedWriter
+from tffs.errors import Code, StatusError
+
+# Any one of the methods gives the ability. The first is the one to name in an error.
+_FILESYSTEM_NEEDS = {
+    "read": ("read", "read_into", "open_reader"),
+    "list": ("listdir",),
+    "write": ("write", "open_writer"),
+    "mkdir": ("mkdir",),
+    "delete": ("delete",),
+    "rmdir": ("rmdir",),
+    "rename": ("rename",),
+}
+_OBJECT_STORE_NEEDS = {
+    "read": ("read", "read_into", "open_reader"),
+    "list": ("scan", "list_page"),
+    "write": ("put",),
+    "mkdir": ("put",),
+    "delete": ("delete",),
+    "rmdir": ("delete",),
+    "rename": ("delete",),
+}
+
+_NO_DIRECTORY = (Code.NOT_FOUND, Code.FAILED_PRECONDITION, Code.INVALID_ARGUMENT)
+
+
+def abilities(plugin: Plugin | type[Plugin]) -> dict[str, str | None]:
+    """For each ability, None if the plugin has it, or else the method that it lacks."""
+    kind = plugin if isinstance(plugin, type) else type(plugin)
+    needs = _OBJECT_STORE_NEEDS if issubclass(kind, ObjectStore) else _FILESYSTEM_NEEDS
+    return {
+        ability: None if any(defines(plugin, method) for method in methods) else methods[0]
+        for ability, methods in needs.items()
+    }
+
+
+class Operations:
+    """One binding of a scheme."""
+
+    def __init__(self, scheme: str, find_factory: Callable[[], Factory], policy: Policy) -> None:
+        self.scheme = scheme
+        self.policy = policy
+        self.find_factory = find_factory
+        self._lazy = LazyStore(scheme, find_factory, policy)
+
+    @property
+    def store(self) -> Store:
+        return self._lazy.get()
+
+    def _at(self, uri: str) -> tuple[Store, str]:
+        store = self.store
+        return store, paths.resolve(uri, store.root, store.plugin.raw_paths)
+
+    def _asking(self, uri: str) -> tuple[Store, str]:
+        recent_replies.drop()
+        return self._at(uri)
+
+    def _changing(self, uri: str, *wanted: str) -> tuple[Store, str]:
+        if self.policy.read_only:
+            raise StatusError(Code.PERMISSION_DENIED, f"{self.scheme}:// is registered with read_only=True")
+        store, path = self._asking(uri)
+        for ability in wanted:
+            if method := abilities(store.plugin)[ability]:
+                name = type(store.plugin).__name__
+                raise StatusError(Code.UNIMPLEMENTED, f"{self.scheme}:// cannot {ability}: {name} has no {method}()")
+        return store, path
+
+    def new_random_access_file(self, uri: str) -> RangeReader | HandleReader:
+        store, path = self._asking(uri)
+        as_of = recent_replies.changes
+        reader, stat = store.open_reader(path)
+        recent_replies.offer(store, "stat", {path: stat}, as_of)
+        return reader
+
+    def new_writable_file(self, uri: str) -> BufferedWriter:
+        return self._open_writer(uri, append=False)
+
+    def new_appendable_file(self, uri: str) -> BufferedWriter:
+        return self._open_writer(uri, append=True)
+
+    def _open_writer(self, uri: str, append: bool) -> BufferedWriter:
+        store, path = self._changing(uri, "write")
+        if paths.is_host_only(uri) and not store.is_top(path):
+            # `write_file("memory://a.txt")` has just asked for a directory of that name.
+            outcome(store.delete_dir, path)
+        return store.open_writer(path, append)
+
+    def new_read_only_memory_region_from_file(self, uri: str) -> bytearray:
+        store, path = self._asking(uri)
+        content = bytearray()
+        for piece in store.pieces(path):
+            content += piece
+        return content
+
+    def create_dir(self, uri: str) -> None:
+        store, path = self._changing(uri, "mkdir")
+        store.create_dir(path)
+
+    def recursively_create_dir(self, uri: str) -> None:
+        try:
+            store, path = self._changing(uri, "mkdir")
+        except StatusError:
+            # Libraries call this on their data directory before they read it. If that exists, nothing is changed.
+            found = outcome(self.is_directory, uri)
+            if found is True:
+                return
+            if isinstance(found, StatusError) and found.code not in _NO_DIRECTORY:
+                raise found from None
+            raise
+        store.create_dirs(path)
+
+    def delete_file(self, uri: str) -> None:
+        store, path = self._changing(uri, "delete")
+        store.delete_file(path)
+
+    def delete_dir(self, uri: str) -> None:
+        store, path = self._changing(uri, "rmdir")
+        if store.is_top(path):
+            raise wrong_kind("a bucket or the root of a scheme is never removed")
+        store.delete_dir(path)
+
+    def delete_recursively(self, uri: str) -> None:
+        store, path = self._changing(uri, "delete", "rmdir")
+        if not path:
+            raise wrong_kind("this would empty the whole store; name a directory")
+        store.delete_tree(path)
+
+    def rename_file(self, source: str, target: str) -> None:
+        store, path = self._changing(source, "rename")
+        if store.is_top(path):
+            raise wrong_kind("a bucket or the root of a scheme is never moved")
+        if store.is_top(new_path := self._at(target)[1]):
+            raise wrong_kind("a bucket or the root of a scheme is never replaced")
+        store.rename(path, new_path)
+
+    def copy_file(self, source: str, target: str) -> None:
+        store, path = self._changing(target, "write")
+        store.copy(self._at(source)[1], path)
+
+    def path_exists(self, uri: str) -> None:
+        store, path = self._asking(uri)
+        store.stat(path)
+
+    def stat(self, uri: str) -> Stat:
+        store, path = self._at(uri)
+        return recent_replies.take(store, "stat", path) or store.stat(path)
+
+    def get_file_size(self, uri: str) -> int:
+        stat = self.stat(uri)
+        if stat.is_dir:
+            raise wrong_kind("it is a directory")
+        return stat.size
+
+    def is_directory(self, uri: str) -> bool:
+        store, path = self._at(uri)
+        if (is_dir := recent_replies.take(store, "isdir", path)) is None:
+            as_of = recent_replies.changes
+            is_dir, listing = store.probe_directory(path)
+            if listing is not None:
+                recent_replies.offer(store, "listdir", {path: listing}, as_of)
+        return bool(is_dir)
+
+    def get_children(self, uri: str) -> list[str]:
+        store, path = self._at(uri)
+        as_of = recent_replies.changes
+        listing: Listing | None = recent_replies.take(store, "listdir", path)
+        if listing is None:
+            listing = store.children(path)
+        kinds = {paths.join(path, name): stat.is_dir for name, stat in listing.items() if stat}
+        recent_replies.offer(store, "isdir", kinds, as_of)
+        return sorted(listing)
+
+    def get_matching_paths(self, pattern: str) -> list[str]:
+        recent_replies.drop()
+        return glob.matching(self.store, pattern)
+
+    def flush_caches(self) -> None:
+        recent_replies.drop_all()

@@ -1,0 +1,1 @@
+"""Reading a file exactly, and ahead of the caller."""

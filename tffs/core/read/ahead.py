@@ -1,0 +1,226 @@
+"""Read-ahead for one run of consecutive reads."""
+
+import collections
+import contextlib
+import mmap
+import threading
+import time
+import weakref
+
+from tffs.base import Stat
+from tffs.core.budget import Reservation, budget
+from tffs.core.calls import tasks
+from tffs.core.calls.backend import Call
+from tffs.core.read.source import Source
+
+SMALLEST_REQUEST = 64 << 10
+FIRST_REQUEST = 256 << 10
+
+_SMALLEST_AHEAD = 512 << 10
+_LARGEST_BLOCK = 8 << 20
+_LARGEST_WINDOW = 64 << 20
+_HUGE_PAGE = 2 << 20
+_MOST_BLOCKS = 16
+_RAMP = 16
+_PAUSE_SECONDS = 0.5
+AHEAD_SHARE = 0.75  # The rest of the budget is left for reads that somebody waits for, and for writes.
+
+_reading_ahead: "weakref.WeakSet[ReadAhead]" = weakref.WeakSet()
+_resting: "weakref.WeakKeyDictionary[ReadAhead, tuple[float, collections.deque[Block]]]" = weakref.WeakKeyDictionary()
+"""Streams between two reads, oldest first, with the time and their blocks. Whoever pops an entry owns the blocks."""
+
+
+def _mapping(size: int) -> mmap.mmap:
+    """Unlike a bytearray it is not zeroed under the GIL, and it goes back to the system when it is freed."""
+    memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+    if size >= _HUGE_PAGE:
+        with contextlib.suppress(AttributeError, OSError):
+            memory.madvise(mmap.MADV_HUGEPAGE)  # Page faults would cost more than receiving the bytes.
+    return memory
+
+
+class Buffer:
+    """Memory that counts against the budget."""
+
+    def __init__(self, size: int, reservation: Reservation | None) -> None:
+        self.view = memoryview(_mapping(size) if size > FIRST_REQUEST else bytearray(size))
+        self.reservation = reservation
+
+    @classmethod
+    def within_budget(cls, size: int, share: float = 1.0) -> "Buffer | None":
+        reservation = budget.reserve(size, share)
+        return cls(size, reservation) if reservation else None
+
+
+class Block:
+    """A range that is fetched, or on its way. Without a `buffer` it lands in the caller's memory."""
+
+    def __init__(self, start: int, end: int, buffer: Buffer | None, call: Call[None] | None) -> None:
+        self.start, self.end, self.buffer, self.call = start, end, buffer, call
+
+
+class ReadAhead:
+    """Fetches ahead by as much as the run has read, so scattered reads fetch at most twice what they ask for.
+
+    A run from the start of the file is most likely a scan, and speeds up faster. One thread uses a stream at a time.
+    """
+
+    def __init__(self, source: Source, stat: Stat, position: int, first: Block | None = None) -> None:
+        self.stat = stat
+        self._source = source
+        self._blocks = collections.deque([first] if first else [])
+        self._position = position
+        self._planned = first.end if first else position
+        self._run = 0
+        self._is_scan = position == 0
+        self._spare: Buffer | None = None
+        _resting[self] = time.monotonic(), self._blocks
+
+    def continues_at(self, offset: int) -> bool:
+        blocks = tuple(self._blocks)  # Another stream may take them away.
+        if any(block.call and block.call.orphaned for block in blocks):
+            return False
+        return (blocks[0].start if blocks else self._position) <= offset <= self._planned
+
+    def fill(self, offset: int, buffer: memoryview) -> None:
+        """Fill all of `buffer`, which ends within the file."""
+        if not _resting.pop(self, None):
+            self._blocks, self._planned, self._run = collections.deque(), offset, 0
+        if not 0 <= offset - self._position <= SMALLEST_REQUEST:
+            self._run, self._is_scan = 0, False
+        self._position, end, planned_earlier = offset, offset + len(buffer), self._planned
+        horizon = end + self._window(len(buffer), self.stat.size - end)
+        try:
+            while self._position < end:
+                if self._position < planned_earlier and (call := self._blocks[0].call) and call.has_lapsed:
+                    self.close()  # It may have failed in an outage that is over.
+                    self._planned = planned_earlier = self._position
+                self._plan(offset, buffer, horizon)
+                self._deliver(offset, buffer)
+            self._plan(offset, buffer, horizon)
+        except BaseException:
+            self.close()
+            raise
+        self._run += len(buffer)
+        if self._planned == self.stat.size:
+            self._spare = None
+        _resting[self] = time.monotonic(), self._blocks
+
+    def close(self) -> None:
+        _resting.pop(self, None)
+        _reading_ahead.discard(self)
+        blocks, self._blocks, self._spare = tuple(self._blocks), collections.deque(), None
+        for block in blocks:
+            if block.call:
+                block.call.abandon()
+        for block in blocks:
+            # It must not write to the caller's memory after the caller has gone.
+            while not block.buffer and block.call and not block.call.wait(1):
+                pass
+
+    def _window(self, size: int, left: int) -> int:
+        """How far to fetch beyond a read of `size` bytes, after which the file has `left`."""
+        wanted = min(left, max(self._run * _RAMP, size) if self._is_scan else self._run)
+        if not wanted:
+            _reading_ahead.discard(self)
+            return 0
+        _reading_ahead.add(self)
+        return min(wanted, max(_LARGEST_WINDOW, size), _fair_share())
+
+    @staticmethod
+    def _reclaim() -> bool:
+        """Drop the read-ahead of one paused stream that holds more than its share, as training does in validation."""
+        for reference in _resting.keyrefs():
+            if not (stream := reference()) or not (entry := _resting.get(stream)):
+                continue
+            if time.monotonic() - entry[0] < _PAUSE_SECONDS:
+                break
+            if stream._planned - stream._position > _fair_share() and (entry := _resting.pop(stream, None)):
+                _reading_ahead.discard(stream)
+                stream._spare = None
+                while entry[1]:
+                    if call := entry[1].pop().call:
+                        call.abandon()
+                return True
+        return False
+
+    def _deliver(self, offset: int, buffer: memoryview) -> None:
+        block = self._blocks[0]
+        end = min(block.end, offset + len(buffer))
+        if end > self._position:
+            if block.call:
+                block.call.result()
+            if block.buffer:
+                wanted = block.buffer.view[self._position - block.start : end - block.start]
+                buffer[self._position - offset : end - offset] = wanted
+            self._position = end
+            if end == block.end and block.buffer and block.buffer.reservation:
+                self._spare = block.buffer
+        elif block.call:
+            block.call.abandon()
+        if block.end <= self._position:
+            self._blocks.popleft()
+
+    def _plan(self, offset: int, buffer: memoryview, horizon: int) -> None:
+        """Start requests for what the caller waits for, and then for what lies before `horizon`."""
+        end = offset + len(buffer)
+        if end - self._planned >= _SMALLEST_AHEAD and self._may_lend():
+            self._lend(offset, buffer)
+            if self._planned < end:
+                return
+        step = min(_share(horizon - self._position, _MOST_BLOCKS), _LARGEST_BLOCK)
+        while self._planned < horizon and len(self._blocks) < _MOST_BLOCKS:
+            start = self._planned
+            size = min(step, self.stat.size - start)
+            if start < end:
+                size = min(size, max(horizon - start, SMALLEST_REQUEST))
+            elif start + size > horizon:
+                size = horizon - start
+                if self._blocks or size < SMALLEST_REQUEST:
+                    return  # Wait until a whole block fits, rather than top up in slivers.
+            if not (own := self._buffer(size, waited_for=start < end)):
+                return
+            self._fetch(own, own.view[:size])
+
+    def _lend(self, offset: int, buffer: memoryview) -> None:
+        """Fetch straight into the caller's memory."""
+        end = offset + len(buffer)
+        ways = max(2, _MOST_BLOCKS - len(tasks.running))  # When many files are busy, more requests only cost more.
+        step = min(_share(len(buffer), ways), 2 * _LARGEST_BLOCK)
+        while self._planned < end and sum(not block.buffer for block in self._blocks) < _MOST_BLOCKS:
+            start = self._planned - offset
+            self._fetch(None, buffer[start : start + step])
+
+    def _may_lend(self) -> bool:
+        # The main thread must be free to leave on Ctrl-C, which it cannot while a request holds its buffer.
+        return self._source.reports_version and threading.get_ident() != threading.main_thread().ident
+
+    def _buffer(self, size: int, *, waited_for: bool) -> Buffer | None:
+        spare, self._spare = self._spare, None
+        if spare and size <= len(spare.view) <= 2 * size:
+            return spare
+        del spare
+        share = 1.0 if waited_for else AHEAD_SHARE
+        while not (buffer := Buffer.within_budget(size, share)) and self._reclaim():
+            pass
+        if not buffer and waited_for and not self._blocks:
+            return Buffer(min(size, FIRST_REQUEST), None)  # A read goes on, in small steps, when the budget is spent.
+        return buffer
+
+    def _fetch(self, own: Buffer | None, target: memoryview) -> None:
+        start, source, stat = self._planned, self._source, self.stat
+
+        def fetch(held: Buffer | None = own) -> None:  # The request keeps its reservation if it outlives the stream.
+            source.fetch(start, target, stat)
+
+        self._planned += len(target)
+        self._blocks.append(Block(start, self._planned, own, source.backend.start(fetch, size=len(target))))
+
+
+def _fair_share() -> int:
+    return int(budget.limit * AHEAD_SHARE) // max(1, len(_reading_ahead))
+
+
+def _share(total: int, ways: int) -> int:
+    """The size of one of `ways` requests: a power of two, so that buffers can be used again."""
+    return max(_SMALLEST_AHEAD, 1 << (max(total, 1) * 15 // 16 // ways).bit_length())

@@ -1,0 +1,78 @@
+"""Building a plugin on first use, and again in a forked child."""
+
+import logging
+import os
+from collections.abc import Callable
+from typing import Any
+
+from tffs.base import Filesystem, ObjectStore
+from tffs.core.calls.backend import Backend, Call, Policy
+from tffs.core.dirs.flat import FlatDirectories
+from tffs.core.dirs.real import RealDirectories
+from tffs.core.dirs.store import Store
+from tffs.errors import TRANSIENT, Code, StatusError, cause_of, code_of
+
+log = logging.getLogger("tffs")
+
+Plugin = Filesystem | ObjectStore
+Factory = Callable[[], Plugin]
+
+_KEPT_CODES = TRANSIENT | {Code.CANCELLED, Code.INVALID_ARGUMENT, Code.PERMISSION_DENIED, Code.UNAUTHENTICATED}
+
+
+class _Inheritable(Backend):
+    """A file that was opened before a fork goes on through the child's plugin, not the parent's connections."""
+
+    def __init__(self, scheme: str, plugin: Plugin, policy: Policy, current: Callable[[], Store]) -> None:
+        self._pid, self._current = os.getpid(), current
+        super().__init__(scheme, plugin, policy)
+
+    @property
+    def plugin(self) -> Any:
+        return self._plugin if self._pid == os.getpid() else self._current().plugin
+
+    @plugin.setter
+    def plugin(self, plugin: Any) -> None:
+        self._plugin = plugin
+
+
+class LazyStore:
+    """A failure is not remembered: the next use tries again."""
+
+    def __init__(self, scheme: str, find_factory: Callable[[], Factory], policy: Policy) -> None:
+        self._scheme, self._find_factory, self._policy = scheme, find_factory, policy
+        # By process. A child keeps the parent's, because freeing it could close the parent's connections.
+        self._stores: dict[int, Store] = {}
+        self._builds: dict[int, Call[Store]] = {}
+
+    def get(self) -> Store:
+        pid = os.getpid()
+        if store := self._stores.get(pid):
+            return store
+        try:
+            store = self._stores.setdefault(pid, self._build(pid).result())
+        except Exception as error:
+            self._builds.pop(pid, None)
+            # A key file that is missing must not make the user's data look missing.
+            code = code_of(error) if code_of(error) in _KEPT_CODES else Code.FAILED_PRECONDITION
+            message = f"the plugin for {self._scheme}:// cannot start: {cause_of(error)}"
+            if code is Code.FAILED_PRECONDITION:
+                log.error("tffs: %s", message)  # `isdir` and `listdir` would hide it.
+            raise StatusError(code, message) from error
+        return store
+
+    def _build(self, pid: int) -> Call[Store]:
+        """One build serves all the threads that arrive at once."""
+        # Imports run on this thread, which may itself be in the middle of importing the plugin's module.
+        factory = self._find_factory()
+        starter = Backend(self._scheme, Filesystem(), self._policy)
+        mine = Call(starter, lambda: self._wrap(starter.request("start", "", factory)), 0)
+        if (build := self._builds.setdefault(pid, mine)) is mine:
+            build.start()
+        return build
+
+    def _wrap(self, plugin: object) -> Store:
+        if not isinstance(plugin, Filesystem | ObjectStore):
+            raise TypeError(f"a plugin must be a tffs.Filesystem or tffs.ObjectStore, not {type(plugin).__name__}")
+        backend = _Inheritable(self._scheme, plugin, self._policy, self.get)
+        return FlatDirectories(backend) if isinstance(plugin, ObjectStore) else RealDirectories(backend)

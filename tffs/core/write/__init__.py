@@ -1,0 +1,1 @@
+"""Writing a file so that it is published whole or not at all."""

@@ -1,0 +1,1 @@
+"""`tffs doctor` and `tffs schemes`: reports on this environment."""

@@ -1,0 +1,62 @@
+"""`tffs schemes`: what `tffs.auto` would register. It does not import TensorFlow."""
+
+import argparse
+import json
+from dataclasses import asdict, dataclass, field
+
+from tffs.base import Filesystem, ObjectStore
+from tffs.core.operations import Operations, abilities
+from tffs.deploy import CommandError
+from tffs.deploy.diagnose.secrets import Secrets, only_the_report
+from tffs.errors import RegistrationError, cause_of
+from tffs.schemes import available
+from tffs.schemes.registry import Binding
+
+
+@dataclass
+class Scheme:
+    scheme: str
+    origin: str
+    plugin: str | None = None
+    abilities: list[str] = field(default_factory=list)
+    problem: str | None = None
+
+
+def run(arguments: argparse.Namespace) -> int:
+    secrets = Secrets()
+    try:
+        with only_the_report():
+            schemes = [describe(binding, secrets) for _, binding in sorted(available.available().items())]
+    except RegistrationError as error:
+        raise CommandError(secrets.hide(str(error))) from error
+    if arguments.json:
+        print(json.dumps({"schemes": [asdict(scheme) for scheme in schemes]}, indent=2))
+        return 0
+    rows = [("SCHEME", "FROM", "CAN")]
+    for scheme in schemes:
+        can = f"nothing: {scheme.problem}" if scheme.problem else " ".join(scheme.abilities)
+        rows.append((f"{scheme.scheme}://", scheme.origin, can))
+    widths = [max(len(row[column]) for row in rows) for column in (0, 1)]
+    for name, origin, can in rows:
+        print(f"{name:{widths[0]}}  {origin:{widths[1]}}  {can}")
+    return 0
+
+
+def describe(binding: Binding, secrets: Secrets) -> Scheme:
+    """A plugin is built, and so may connect, only if it comes from a factory and nothing else tells what it is."""
+    contract = binding.operations
+    assert isinstance(contract, Operations)
+    try:
+        factory = contract.find_factory()
+        secrets.learn(factory)
+        kind = getattr(factory, "func", factory)
+        plugin = (
+            kind if isinstance(kind, type) and issubclass(kind, Filesystem | ObjectStore) else contract.store.plugin
+        )
+    except Exception as error:
+        return Scheme(binding.scheme, binding.origin, problem=secrets.hide(cause_of(error)))
+    can = [ability for ability, lacking in abilities(plugin).items() if not lacking]
+    if contract.policy.read_only:
+        can = [ability for ability in can if ability in ("read", "list")]
+    kind = plugin if isinstance(plugin, type) else type(plugin)
+    return Scheme(binding.scheme, binding.origin, f"{kind.__module__}:{kind.__qualname__}", can)

@@ -1,0 +1,1 @@
+"""Workarounds that publish open files and end the process cleanly. `sequence` gives their order."""

@@ -1,0 +1,66 @@
+"""Stopping TensorFlow's threads before Python ends them.
+
+Once finalization has begun, CPython ends any other thread that asks for the GIL. Ending one of TensorFlow's unwinds
+through C++, which aborts the process. So they are put to sleep for good while that is still possible.
+"""
+
+import contextlib
+import ctypes
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from tffs.core.calls import tasks
+from tffs.host.ffi import guard, handles
+
+_LONGEST_WAIT = 2.0
+_POLL_SECONDS = 0.01
+_CALM_POLLS = 3
+
+_parked: set[int] = set()
+
+
+def stop_other_threads(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`function` for this thread, and an endless sleep for every other. The result uses no global name."""
+    survivor, identify, parked, pause = threading.get_ident(), threading.get_ident, _parked, ctypes.CDLL(None).pause
+
+    def call_or_sleep(*arguments: Any, **keywords: Any) -> Any:
+        while identify() != survivor:
+            parked.add(identify())
+            pause()
+        return function(*arguments, **keywords)
+
+    return call_or_sleep
+
+
+def park(pipelines_are_live: bool) -> None:
+    """From now on a thread that enters a callback, or waits in one, stays there. Return when they all have."""
+    handles.gatherers.clear()
+    guard.retire_all(stop_other_threads)
+    tasks.interrupted = stop_other_threads(bool)
+    until, calm = time.monotonic() + _LONGEST_WAIT, 0
+    while calm < _CALM_POLLS and time.monotonic() < until:
+        time.sleep(_POLL_SECONDS)
+        # A thread that is computing, such as one that decodes an image, may be on its way to the next file.
+        calm = 0 if _is_any_in_a_callback() or (pipelines_are_live and _is_any_computing()) else calm + 1
+
+
+def _is_any_in_a_callback() -> bool:
+    settled = _parked | {threading.get_ident()}
+    return any(guard.innermost(frame) for thread, frame in sys._current_frames().items() if thread not in settled)
+
+
+def _is_any_computing() -> bool:
+    """Whether a thread that Python did not start is runnable. Only Linux can say."""
+    pythons = {thread.native_id for thread in threading.enumerate() if not thread.name.startswith("Dummy-")}
+    with contextlib.suppress(OSError):
+        for name in os.listdir("/proc/self/task"):
+            with contextlib.suppress(OSError):
+                state = Path(f"/proc/self/task/{name}/stat").read_bytes().rpartition(b") ")[2][:1]
+                if state == b"R" and int(name) not in pythons and int(name) != threading.get_native_id():
+                    return True
+    return False

@@ -1,0 +1,104 @@
+"""Publishing at exit what the program left open."""
+
+import contextlib
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from tffs.core.calls import tasks
+from tffs.core.write.writer import BufferedWriter
+from tffs.errors import cause_of, code_of, redact
+from tffs.host.exit import compressed_records
+from tffs.host.ffi.handles import OpenFile, writers
+from tffs.host.gc import deferred_calls
+
+
+def flush(summary_writers: list[Any]) -> None:
+    """Get every byte to its store, and leave the files open for whatever runs next."""
+    _finish_errands()
+    if _ended_by_exception():
+        _for_each(_spare_old_object)
+    if _own():
+        for summary_writer in summary_writers:
+            with contextlib.suppress(Exception):  # Its bytes stay with the file, whose flush reports the failure.
+                summary_writer.flush()
+    for writer in _own():
+        if record_writer := writer.compressor and writer.compressor():
+            compressed_records.fence(record_writer)
+    _for_each(_flush)
+
+
+def close() -> None:
+    _finish_errands()
+    _for_each(_close)
+
+
+def _own() -> list[OpenFile]:
+    """Without those that a fork has left here, or that have failed or ended."""
+    return [writer for writer in list(writers.values()) if not writer.ended and not writer.is_copy]
+
+
+def _for_each(step: Callable[[OpenFile], None]) -> None:
+    def attempt(writer: OpenFile) -> None:
+        try:
+            step(writer)
+        except BaseException as error:
+            _give_up(writer, f"{code_of(error).name}: {cause_of(error)}")
+
+    try:
+        tasks.each(attempt, _own())
+    except BaseException:
+        for writer in _own():
+            writer.ended = True
+            _say(f"{redact(writer.uri)} may be incomplete: the exit was interrupted")
+        raise
+
+
+def _give_up(writer: OpenFile, reason: str) -> None:
+    writer.ended = True
+    _say(f"the last bytes of {redact(writer.uri)} were not published at exit: {reason}")
+
+
+def _spare_old_object(writer: OpenFile) -> None:
+    if isinstance(writer.file, BufferedWriter) and writer.file.would_replace:
+        writer.ended = True
+        _say(f"{redact(writer.uri)} keeps its old content: the program failed before it flushed or closed the new")
+        with contextlib.suppress(Exception):
+            writer.file.discard()
+
+
+def _flush(writer: OpenFile) -> None:
+    if isinstance(writer.file, BufferedWriter) and not writer.file.wants_publishing:
+        return
+    if record_writer := writer.compressor and writer.compressor():
+        compressed_records.finish(record_writer)
+    elif hasattr(writer.file, "flush") and not writer.closed:
+        writer.file.flush()
+
+
+def _close(writer: OpenFile) -> None:
+    writer.ended = True
+    if hasattr(writer.file, "cleanup"):
+        writer.file.cleanup()
+    elif not writer.closed:
+        writer.file.close()
+
+
+def _finish_errands() -> None:
+    for errand in list(deferred_calls.unfinished):
+        errand.join()
+
+
+def _ended_by_exception() -> bool:
+    # Interactive shells and test runners also leave their last exception here.
+    traceback = getattr(sys, "last_traceback", None)
+    if traceback is None or hasattr(sys, "ps1"):
+        return False
+    return traceback.tb_frame.f_globals.get("__name__") in ("__main__", "runpy")
+
+
+def _say(message: str) -> None:
+    # Not through logging, which has shut down.
+    with contextlib.suppress(Exception):
+        sys.stderr.write(f"tffs: {message}\n")
+        sys.stderr.flush()

@@ -1,0 +1,26 @@
+"""Keeping a forked child's hands off the parent's open writers."""
+
+import os
+from typing import NoReturn
+
+from tffs.errors import Code, StatusError
+from tffs.host.ffi import memory
+from tffs.host.ffi.handles import gatherers, writers
+
+
+class _Inherited:
+    def append(self, *_: object) -> NoReturn:
+        raise StatusError(Code.FAILED_PRECONDITION, "the file was opened before a fork; open it again in the child")
+
+    tell = flush = sync = close = append
+
+
+def _disown() -> None:
+    gatherers.clear()
+    for writer in writers.values():
+        memory.keep_forever(writer.file)  # Freeing it could make the plugin's file publish or abort itself.
+        writer.file, writer.errand, writer.ended = _Inherited(), None, True
+
+
+def install() -> None:
+    os.register_at_fork(after_in_child=_disown)

@@ -1,0 +1,119 @@
+"""The life of an open writer: which thread does its work, and what becomes of it when it is dropped."""
+
+from collections.abc import Callable
+from typing import Any
+
+from tffs.core.write.writer import BufferedWriter
+from tffs.errors import Code, StatusError, code_of
+from tffs.host import copy_target
+from tffs.host.exit import compressed_records
+from tffs.host.ffi import guard
+from tffs.host.ffi.handles import OpenFile, gatherers, writers
+from tffs.host.gc import deferred_calls, detect
+from tffs.host.signals import ctrl_c, deferral
+
+_COLLECTOR_SECONDS = 2.0
+
+
+def opened(writer: OpenFile) -> None:
+    caller = guard.caller()
+    writer.is_copy = copy_target.is_copying(caller)
+    writer.compressor = compressed_records.opening(caller)
+    writers[writer.handle] = writer
+    if isinstance(writer.file, BufferedWriter):
+        gatherers[writer.handle] = writer.file
+
+
+def append(writer: OpenFile, data: bytes | memoryview) -> None:
+    if not detect.is_running_here():
+        _in_turn(writer, lambda: writer.file.append(data))
+        return
+    kept = bytes(data)
+
+    def append_or_give_up() -> None:
+        try:
+            writer.file.append(kept)
+        except BaseException:
+            _discard(writer)  # The caller was told that it worked, so what follows would have a hole.
+            raise
+
+    _errand(writer, "write", append_or_give_up).run_for(_patience())
+
+
+def flush(writer: OpenFile, verb: str, function: Callable[[], object]) -> None:
+    if detect.is_running_here():
+        _errand(writer, verb, function).result_within(_patience())
+    else:
+        _in_turn(writer, function)
+
+
+def close(writer: OpenFile, function: Callable[[], object]) -> None:
+    leaving = ctrl_c.leaving_with_block()
+    interrupt = leaving or ctrl_c.in_flight(writer)
+    try:
+        if leaving:
+            writer.interrupted = True
+            if not _errand(writer, "close", function).run_for(ctrl_c.GRACE_SECONDS):
+                raise StatusError(Code.CANCELLED, "interrupted; it goes on in the background")
+        else:
+            flush(writer, "close", function)
+        writer.closed = True
+    except BaseException:
+        # The failure is logged, and the caller gets an exception either way. It must be the one that stops the program.
+        if interrupt and not detect.is_running_here():
+            deferral.raise_on_return(interrupt)
+        raise
+
+
+def release(writer: OpenFile) -> None:
+    """Publish a writer that TensorFlow has dropped."""
+    gatherers.pop(writer.handle, None)
+
+    def clean_up() -> None:
+        if writer.is_copy and getattr(writer.file, "atomic", False):
+            _discard(writer)  # A copy that worked has closed its target.
+        elif hasattr(writer.file, "cleanup"):
+            writer.file.cleanup()
+
+    if detect.is_running_here():
+        patience = _patience()
+    elif writer.interrupted or (writer.errand and not writer.errand.done):
+        patience = 0
+    elif not writer.closed and deferral.last_ctrl_c >= writer.opened_at:
+        patience = ctrl_c.GRACE_SECONDS  # It may be that Ctrl-C which is dropping the file.
+    else:
+        try:
+            clean_up()
+            return
+        except StatusError as error:
+            if error.code is not Code.CANCELLED:
+                raise
+        patience = 0  # Ctrl-C must arrive, and must not cost the bytes.
+    _errand(writer, "release", clean_up).run_for(patience)
+
+
+def _discard(writer: OpenFile) -> None:
+    if isinstance(writer.file, BufferedWriter):
+        writer.file.discard()
+
+
+def _patience() -> float:
+    # If an earlier errand is stuck, this thread is probably what it waits for.
+    return 0 if any(errand.outlasted_a_wait for errand in list(deferred_calls.unfinished)) else _COLLECTOR_SECONDS
+
+
+def _in_turn(writer: OpenFile, function: Callable[[], Any]) -> None:
+    try:
+        if writer.errand:
+            writer.errand.join()
+            writer.errand = None
+        function()
+    except BaseException as error:
+        writer.interrupted = code_of(error) is Code.CANCELLED
+        raise
+
+
+def _errand(writer: OpenFile, verb: str, function: Callable[[], object]) -> deferred_calls.DeferredCall:
+    gatherers.pop(writer.handle, None)  # Later appends must not overtake this.
+    writer.errand = errand = deferred_calls.DeferredCall(verb, writer.uri, function, writer.errand)
+    return errand

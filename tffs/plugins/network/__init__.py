@@ -1,0 +1,1 @@
+"""What several plugins that use the network share."""

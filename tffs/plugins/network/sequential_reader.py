@@ -1,0 +1,149 @@
+"""Reading at any offset, in linear time, from a file that is best read from its start onwards."""
+
+import contextlib
+import os
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from typing import IO, Protocol
+
+import tffs
+
+_STEP = 1 << 20
+_MARK_SIZE = 1024
+
+
+class Cursor(Protocol):
+    """An open file. It claims to be seekable only if a seek is cheap."""
+
+    def read(self, size: int, /) -> bytes: ...
+    def seekable(self) -> bool: ...
+    def seek(self, offset: int, /) -> object: ...
+    def close(self) -> None: ...
+
+
+@contextlib.contextmanager
+def holding(lock: "threading.Lock | threading.Semaphore") -> Iterator[None]:
+    """Hold a lock, but wait for it only as long as the running call may."""
+    while not lock.acquire(timeout=min(tffs.io_timeout(), 1)):
+        pass
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+class SequentialReader:
+    """A `tffs.Reader` that opens the file again to go back, or after a failure.
+
+    A scan needs no disk. Once going back has cost more than two whole passes, what is read is kept in a temporary file.
+    """
+
+    def __init__(self, open_file: Callable[[], Cursor], stat: Callable[[], tffs.Stat] | None = None) -> None:
+        """Without `stat`, the file never changes."""
+        self._open_file, self._stat = open_file, stat
+        self._known = stat() if stat else None
+        self._cursor: Cursor | None = None
+        self._position = self._furthest = self._waste = 0
+        self._mark = 0, b""
+        self._kept: IO[bytes] | None = None
+        self._kept_size = 0
+        self._lock = threading.Lock()
+        self._pid = os.getpid()
+
+    def read_into(self, offset: int, buffer: memoryview) -> int:
+        if self._pid != os.getpid():
+            raise tffs.StatusError(tffs.Code.FAILED_PRECONDITION, "the file was opened before a fork; open it again")
+        with holding(self._lock):
+            data = self._read(offset, len(buffer))
+            if not data and self._stat and self._size_now() > offset:
+                self._drop_cursor()
+                if not (data := self._read(offset, len(buffer))):
+                    raise tffs.StatusError(tffs.Code.DATA_LOSS, f"the file ends at {offset}, before its stated size")
+            if data:
+                tail = data[-_MARK_SIZE:]
+                self._mark = offset + len(data) - len(tail), tail
+                self._waste -= len(data)
+            buffer[: len(data)] = data
+            return len(data)
+
+    def close(self) -> None:
+        if self._pid == os.getpid():
+            with holding(self._lock):
+                self._drop_cursor()
+                if self._kept:
+                    self._kept.close()
+
+    def _size_now(self) -> int:
+        assert self._stat
+        try:
+            return self._stat().size
+        except FileNotFoundError:
+            return 0  # What was open has been read to its end.
+
+    def _read(self, offset: int, size: int) -> bytes:
+        if self._kept and offset < self._kept_size:
+            return os.pread(self._kept.fileno(), min(size, self._kept_size - offset), offset)
+        start, marked = self._mark
+        if start <= offset < start + len(marked):  # TensorFlow seeks by reading the byte before.
+            return marked[offset - start : offset - start + size]
+        if self._cursor and offset < self._position and not self._cursor.seekable():
+            self._drop_cursor()
+            if self._waste > 2 * self._furthest and not self._kept:
+                self._kept = tempfile.TemporaryFile(prefix="tffs-")  # noqa: SIM115
+        if not self._cursor:
+            self._reopen()
+        return self._read_onwards(offset, size)
+
+    def _reopen(self) -> None:
+        self._cursor, self._position = self._open_file(), 0
+        try:
+            if self._stat and self._known and (seen := self._stat()) != self._known:
+                if self._mark[1] and not (seen.size > self._known.size and self._is_mark_in_place()):
+                    raise tffs.StatusError(tffs.Code.ABORTED, "the file was replaced while it was being read")
+                self._cursor.close()
+                self._cursor, self._position, self._known = self._open_file(), 0, seen
+        except BaseException:
+            self._drop_cursor()
+            raise
+
+    def _is_mark_in_place(self) -> bool:
+        start, marked = self._mark
+        found = b""
+        while len(found) < len(marked) and (more := self._read_onwards(start + len(found), len(marked) - len(found))):
+            found += more
+        return found == marked
+
+    def _read_onwards(self, offset: int, size: int) -> bytes:
+        assert self._cursor
+        if self._cursor.seekable():
+            self._cursor.seek(offset)
+            self._position = offset
+        while self._position < offset:
+            tffs.io_timeout()
+            if not (skipped := len(self._next(min(_STEP, offset - self._position)))):
+                return b""
+            self._waste += skipped
+        return self._next(size)
+
+    def _next(self, size: int) -> bytes:
+        assert self._cursor
+        try:
+            data = self._cursor.read(size)
+            if self._kept and self._position <= self._kept_size < self._position + len(data):
+                self._kept.seek(self._position)
+                self._kept.write(data)
+                self._kept.flush()
+                self._kept_size = self._position + len(data)
+        except BaseException:
+            self._drop_cursor()  # Nobody knows where it stands now.
+            raise
+        self._position += len(data)
+        self._furthest = max(self._furthest, self._position)
+        return data
+
+    def _drop_cursor(self) -> None:
+        cursor, self._cursor = self._cursor, None
+        if cursor:
+            with contextlib.suppress(Exception):
+                cursor.close()

@@ -1,0 +1,108 @@
+"""Finding the factory for whatever `register` was given: a name, a class, an instance or an fsspec object."""
+
+import functools
+import importlib
+import inspect
+import sys
+from collections.abc import Callable
+from importlib.metadata import EntryPoint, entry_points
+from typing import Any
+
+from tffs.base import Filesystem, ObjectStore
+from tffs.core.startup import Factory
+from tffs.errors import Code, RegistrationError, StatusError, cause_of
+from tffs.schemes import manifest
+
+GROUP = "tffs.schemes"
+
+_EXTRAS = {"s3": "s3", "s3a": "s3", "az": "azure", "http": "http", "https": "http", "webhdfs": "http"}
+
+
+def installed() -> dict[str, EntryPoint]:
+    """The plugins that packages declare, by name. Another package's wins over a built-in one."""
+    points = sorted(entry_points(group=GROUP), key=lambda point: not is_built_in(point))
+    return {point.name: point for point in points}
+
+
+def is_built_in(point: EntryPoint) -> bool:
+    return point.value.startswith("tffs.plugins.")
+
+
+def load(point: EntryPoint) -> Any:
+    """Import an installed plugin. If that fails, the error says what to install."""
+    try:
+        manifest.check_installed(point.dist)
+    except RegistrationError as error:
+        raise StatusError(Code.FAILED_PRECONDITION, str(error)) from error
+    try:
+        return point.load()
+    except Exception as error:
+        remedy = f"mend or remove the package {point.dist.name if point.dist else 'that declares it'}"
+        if isinstance(error, ImportError) and is_built_in(point) and point.name in _EXTRAS:
+            remedy = f"install the extra: pip install 'tffs-sdk[{_EXTRAS[point.name]}]'"
+        message = f"{point.value} does not import ({cause_of(error)}); {remedy}"
+        raise StatusError(Code.FAILED_PRECONDITION, message) from error
+
+
+def factory_finder(plugin: object, options: dict[str, Any]) -> Callable[[], Factory]:
+    """Check what can be checked now. The result imports the plugin, and what that returns builds it."""
+    if isinstance(plugin, str):
+        if point := installed().get(plugin):
+            return _entry_point_finder(point, options)
+        factory = _fsspec_adapter().for_protocol(plugin, options)
+    elif isinstance(plugin, Filesystem | ObjectStore):
+        _refuse(options)
+        factory = functools.partial(_same, plugin)
+    elif (fsspec := sys.modules.get("fsspec")) and isinstance(plugin, fsspec.AbstractFileSystem):
+        _refuse(options)
+        factory = _fsspec_adapter().for_instance(plugin)
+    elif callable(plugin):
+        _check_options(plugin, options)
+        factory = functools.partial(plugin, **options)
+    else:
+        raise TypeError(
+            "a plugin is a name, a tffs.Filesystem, a tffs.ObjectStore, a factory of one, or an fsspec filesystem; "
+            f"this is {type(plugin).__name__}"
+        )
+    return lambda: factory
+
+
+def _entry_point_finder(point: EntryPoint, options: dict[str, Any]) -> Callable[[], Factory]:
+    if options:  # Without any there is nothing to check, and the import can wait.
+        try:
+            plugin = load(point)
+        except StatusError:
+            pass  # Using the scheme says what is wrong.
+        else:
+            _check_options(plugin, options)
+    return lambda: functools.partial(load(point), **options)
+
+
+def _same(plugin: Filesystem | ObjectStore) -> Filesystem | ObjectStore:
+    return plugin
+
+
+def _fsspec_adapter() -> Any:
+    try:
+        return importlib.import_module("tffs.plugins.fsspec")
+    except ImportError as error:
+        raise RegistrationError(f"no installed plugin has this name, and fsspec does not import: {error}") from error
+
+
+def _refuse(options: dict[str, Any]) -> None:
+    if options:
+        raise TypeError(f"the plugin is already built, so it cannot take {', '.join(map(repr, options))}")
+
+
+def _check_options(factory: Any, options: dict[str, Any]) -> None:
+    if check := getattr(factory, "check_options", None):
+        check(options)
+    try:
+        signature = inspect.signature(factory)
+    except ValueError:
+        return
+    try:
+        signature.bind_partial(**options)
+    except TypeError as error:
+        name, known = getattr(factory, "__name__", "the factory"), ", ".join(signature.parameters) or "none"
+        raise TypeError(f"{name} {error}; its keywords are: {known}") from None

@@ -1,0 +1,195 @@
+"""Which plugin serves which scheme, and telling TensorFlow."""
+
+import logging
+import math
+import os
+import re
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+from tffs.abi import Tables
+from tffs.core.budget import budget
+from tffs.core.calls.backend import Policy
+from tffs.core.operations import Operations
+from tffs.errors import Code, RegistrationError, StatusError
+from tffs.host import workarounds
+from tffs.host.exit import sequence
+from tffs.host.ffi import loader, structs
+from tffs.integrations import epath
+from tffs.schemes import discovery
+
+log = logging.getLogger("tffs")
+
+_SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9.]+")
+
+
+@dataclass(frozen=True)
+class Binding:
+    """A scheme with its plugin, checked but perhaps not yet in force."""
+
+    scheme: str
+    operations: object
+    origin: str
+    """Where it comes from: `register`, `built-in`, a package's name or a config file's path."""
+    raw_tables: Tables | None = None
+
+
+bindings: dict[str, Binding] = {}
+"""What each scheme is bound to now."""
+
+tables: dict[str, Tables] = {}
+"""The tables of every scheme that was ever bound. TensorFlow never lets go of them."""
+
+with_tensorflow = True
+"""False where bindings are only wanted for their tables, so that TensorFlow is not imported."""
+
+sequence.plugin_holders += [bindings, tables]
+
+_loaded: set[str] = set()
+_lock = threading.RLock()
+
+
+def _unlock_in_child() -> None:
+    global _lock
+    _lock = threading.RLock()  # The thread that held it may not exist here.
+
+
+os.register_at_fork(after_in_child=_unlock_in_child)
+
+
+def register(
+    scheme: str,
+    plugin: object = None,
+    /,
+    *,
+    root: str | os.PathLike[str] = "",
+    read_only: bool = False,
+    timeout: float = Policy.timeout,
+    retries: int = Policy.retries,
+    options: Mapping[str, Any] | None = None,
+    **keywords: Any,
+) -> None:
+    """Make TensorFlow send `scheme://` URIs to a plugin. Nothing connects until the scheme is used.
+
+    `plugin` is the name of an installed plugin or fsspec protocol (by default the scheme's own name), a `Filesystem`
+    or `ObjectStore`, a factory of one, an fsspec filesystem, or `tffs.abi.Tables`. Other keywords, and the contents
+    of `options`, go to the plugin. Registering a scheme again rebinds it; open files keep their old backend.
+    """
+    settings = {"root": root, "read_only": read_only, "timeout": timeout, "retries": retries, "options": options}
+    activate(prepare(scheme, plugin, settings | keywords, origin="register"))
+
+
+def unregister(scheme: str, /) -> None:
+    """Make calls on `scheme://` fail until it is registered again. Open files keep their backend."""
+    with _lock:
+        if bindings.pop(scheme, None) is None:
+            raise RegistrationError(f"{scheme}:// is not registered with tffs")
+        tables[scheme].redirect(_Unbound(scheme))
+
+
+def prepare(scheme: str, plugin: object, keywords: Mapping[str, Any], *, origin: str) -> Binding:
+    """Check the arguments of a registration, and change nothing."""
+    check_scheme(scheme)
+    options = dict(keywords)
+    policy = _policy(**{name: options.pop(name) for name in Policy.__annotations__ if name in options})
+    nested = options.pop("options", None)
+    if not isinstance(nested, Mapping | None):
+        raise TypeError(f"options must be a mapping, not {type(nested).__name__}")
+    if twice := options.keys() & (nested or {}).keys():
+        raise TypeError(f"{', '.join(sorted(twice))} is given both as a keyword and in options")
+    options.update(nested or {})
+    if isinstance(plugin, Tables):
+        if options or policy != Policy():
+            raise TypeError("raw tables take no keywords")
+        return Binding(scheme, plugin.operations, origin, plugin)
+    finder = discovery.factory_finder(scheme if plugin is None else plugin, options)
+    return Binding(scheme, Operations(scheme, finder, policy), origin)
+
+
+def check_scheme(scheme: str) -> None:
+    if not isinstance(scheme, str) or not _SCHEME.fullmatch(scheme):
+        raise ValueError(
+            f"TensorFlow would take {scheme!r} URIs for local paths: a scheme is a letter followed by one or more "
+            "letters, digits or dots, written without ://"
+        )
+
+
+def taken_by_others() -> set[str]:
+    """The schemes that TensorFlow or another library holds."""
+    return loader.registered_schemes() - _loaded if with_tensorflow else set()
+
+
+def activate(*new: Binding) -> None:
+    """Put bindings in force: all of them, or none."""
+    _configure_process()
+    if with_tensorflow:
+        loader.tensorflow()  # Outside the lock, since importing TensorFlow may itself register schemes.
+    with _lock:
+        if taken := sorted({binding.scheme for binding in new} & taken_by_others()):
+            raise RegistrationError(
+                f"{taken[0]}:// already belongs to TensorFlow or another library, such as tensorflow-io, and cannot be "
+                "replaced; do not import that library, or register the plugin under another scheme"
+            )
+        for binding in new:
+            if binding.scheme not in _loaded:
+                tables[binding.scheme] = binding.raw_tables or Tables(_Unbound(binding.scheme))
+        if with_tensorflow:
+            hand_over([binding.scheme for binding in new], loader.load)
+        for binding in new:
+            tables[binding.scheme].redirect(binding.operations)
+            bindings[binding.scheme] = binding
+
+
+def hand_over(schemes: list[str], load: Callable[[loader.Schemes], None]) -> None:
+    """Pass to `load` the tables that TensorFlow does not have yet."""
+    fresh = [scheme for scheme in schemes if scheme not in _loaded]
+    if fresh:
+        load({scheme: [getattr(tables[scheme], name) for name in structs.TABLES] for scheme in fresh})
+        _loaded.update(fresh)
+        workarounds.install()
+        epath.teach(fresh)
+
+
+def _policy(
+    root: Any = "", read_only: Any = False, timeout: Any = Policy.timeout, retries: Any = Policy.retries
+) -> Policy:
+    if isinstance(root, os.PathLike):
+        root = os.path.abspath(root)
+    if not isinstance(root, str):
+        raise TypeError(f"root must be a string, not {type(root).__name__}")
+    if not isinstance(read_only, bool):
+        raise TypeError(f"read_only must be true or false, not {read_only!r}")
+    if isinstance(timeout, bool) or not isinstance(timeout, int | float) or not 0 < timeout < math.inf:
+        raise ValueError(f"timeout must be a positive number of seconds, not {timeout!r}")
+    if isinstance(retries, bool) or not isinstance(retries, int) or retries < 0:
+        raise ValueError(f"retries must be a whole number, 0 or more, not {retries!r}")
+    return Policy(root, read_only, timeout, retries)
+
+
+def _configure_process() -> None:
+    budget.read_environment()
+    if name := os.environ.get("TFFS_LOG", "").strip():
+        if not isinstance(level := logging.getLevelName(name.upper()), int):
+            raise RegistrationError(f"TFFS_LOG must be debug, info, warning, error or critical, and is {name!r}")
+        log.setLevel(level)
+        if not log.hasHandlers():
+            handler = logging.StreamHandler()
+            handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s %(message)s"))
+            log.addHandler(handler)
+
+
+class _Unbound:
+    """The operations of a scheme that TensorFlow still has and tffs no longer serves."""
+
+    def __init__(self, scheme: str) -> None:
+        self._scheme = scheme
+
+    def flush_caches(self) -> None:
+        """There are none."""
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise StatusError(
+            Code.UNIMPLEMENTED, f"{self._scheme}:// was unregistered; call tffs.register to bind it again"
+        )

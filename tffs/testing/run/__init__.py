@@ -1,0 +1,1 @@
+"""Running cases in a worker process, so that a hang or a crash ends one case and not the run."""
