@@ -1,5 +1,6 @@
 """The pages on backends and configuration agree with the code."""
 
+import ast
 import re
 from types import SimpleNamespace
 
@@ -11,10 +12,20 @@ from tests.support.processes import CHECKOUT
 from tffs.core.calls.backend import Policy
 from tffs.schemes import config, registry
 
-BACKENDS, CONFIGURATION = ((CHECKOUT / f"docs/{name}.md").read_text() for name in ("backends", "configuration"))
+BACKEND_PAGES = ("backends", "azure", "http", "hdfs", "sftp-and-ftp", "archives", "cache")
+PAGES = {path.stem: path.read_text() for path in (CHECKOUT / "docs").glob("*.md")}
+CONFIGURATION = PAGES["configuration"]
 
 
-@pytest.mark.parametrize("code", re.findall(r"`(tffs\.register\(.*?\))`", BACKENDS) + python_blocks("docs/backends.md"))
+def registrations(page):
+    """Return the page's calls of `tffs.register`, whether they stand in a sentence, a table or a block of code."""
+    inline = re.findall(r'`(tffs\.register\(".*?\))`', PAGES[page])
+    blocks = [ast.parse(block) for block in python_blocks(f"docs/{page}.md")]
+    statements = [ast.unparse(statement) for block in blocks for statement in block.body]
+    return inline + [statement for statement in statements if statement.startswith("tffs.register(")]
+
+
+@pytest.mark.parametrize("code", [code for page in BACKEND_PAGES for code in registrations(page)])
 def test_line_that_registers_a_backend_is_accepted(code):
     prepared = []
 
@@ -38,4 +49,5 @@ def test_example_config_file_loads_or_fails_as_shown(tmp_path, monkeypatch):
 def test_every_option_and_variable_has_one_row():
     source = "\n".join(path.read_text() for path in (CHECKOUT / "tffs").rglob("*.py"))
     names = {*re.findall(r'"((?:TFFS|TF_AZURE)_[A-Z_]+)"', source), *Policy.__annotations__, "options"}
-    assert {name: CONFIGURATION.count(f"\n| `{name}` |") for name in names} == dict.fromkeys(names, 1)
+    rows = {name: PAGES["azure" if "AZURE" in name else "configuration"].count(f"\n| `{name}` |") for name in names}
+    assert rows == dict.fromkeys(names, 1)

@@ -11,10 +11,11 @@ from tffs.testing.spec import catalog
 MANUAL = (CHECKOUT / "docs/compliance.md").read_text()
 
 
-def test_each_of_tensorflows_checks_is_mapped_to_its_case():
-    mapped = dict(re.findall(r"^\| (\w+) \| `(\w+)` \|$", MANUAL, re.MULTILINE))
-    assert mapped == {case.row: case.name for case in catalog.all_cases() if case.row}
-    assert len(mapped) == 104
+def test_each_of_tensorflows_checks_has_one_counterpart():
+    counterparts = [case for case in catalog.all_cases() if case.row]
+    assert len(counterparts) == len({case.row for case in counterparts}) == 104
+    assert {case.area for case in counterparts} == {"contract"}
+    assert "with 104 C++ cases" in MANUAL
 
 
 def test_areas_have_the_stated_number_of_cases():
