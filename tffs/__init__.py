@@ -8,8 +8,14 @@ from tffs.base import Filesystem, ObjectStore, Page, Reader, Stat, Upload, Write
 from tffs.core.calls.backend import io_timeout
 from tffs.core.calls.metrics import stats
 from tffs.errors import Code, RegistrationError, StatusError
+from tffs.integrations import epath as _epath
 from tffs.integrations.checkpoints import latest_checkpoint
+from tffs.integrations.filesystem import filesystem
+from tffs.integrations.staging import staged
+from tffs.schemes import registry as _registry
 from tffs.schemes.registry import register, unregister
+
+_registry.listeners.append(_epath.teach)
 
 __all__ = [
     "Code",
@@ -22,9 +28,11 @@ __all__ = [
     "StatusError",
     "Upload",
     "Writer",
+    "filesystem",
     "io_timeout",
     "latest_checkpoint",
     "register",
+    "staged",
     "stats",
     "unregister",
 ]

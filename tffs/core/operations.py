@@ -183,6 +183,11 @@ class Operations:
         recent_replies.offer(store, "isdir", kinds, as_of)
         return sorted(listing)
 
+    def get_children_with_stats(self, uri: str) -> Listing:
+        """Not one of TensorFlow's slots: it serves `tffs.filesystem` and `tffs ls`."""
+        store, path = self._asking(uri)
+        return store.children(path)
+
     def get_matching_paths(self, pattern: str) -> list[str]:
         recent_replies.drop()
         return glob.matching(self.store, pattern)

@@ -4,11 +4,17 @@ import os
 import warnings
 
 from tffs.errors import RegistrationError
+from tffs.host.exit import sequence
 from tffs.schemes import config, discovery, registry
 
+used_early: dict[str, registry.Binding] = {}
+"""The bindings that `lookup` gave out before their schemes were registered."""
 
-def available() -> dict[str, registry.Binding]:
-    """What `claim` would bind, whoever holds the schemes now. It imports no TensorFlow."""
+sequence.plugin_holders.append(used_early)
+
+
+def known() -> dict[str, registry.Binding]:
+    """Every built-in, installed and configured scheme. It imports no TensorFlow."""
     found = {}
     for name, point in discovery.installed().items():
         origin = "built-in" if discovery.is_built_in(point) else point.dist.name if point.dist else point.value
@@ -17,6 +23,14 @@ def available() -> dict[str, registry.Binding]:
         except ValueError as error:
             warnings.warn(f"tffs skips a plugin of {origin}: {error}", stacklevel=2)
     found |= config.configured()
+    return found | {
+        name: early for name, early in used_early.copy().items() if name in found and found[name].origin == early.origin
+    }
+
+
+def available() -> dict[str, registry.Binding]:
+    """What `claim` would bind, whoever holds the schemes now: the known schemes that TFFS_SCHEMES allows."""
+    found = known()
     if (listed := os.environ.get("TFFS_SCHEMES")) is None or not listed.strip():
         return found
     wanted = [name.removesuffix("://") for name in listed.replace(",", " ").split()]

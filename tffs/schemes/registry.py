@@ -17,7 +17,6 @@ from tffs.errors import Code, RegistrationError, StatusError
 from tffs.host import workarounds
 from tffs.host.exit import sequence
 from tffs.host.ffi import loader, structs
-from tffs.integrations import epath
 from tffs.schemes import discovery
 
 log = logging.getLogger("tffs")
@@ -44,6 +43,9 @@ tables: dict[str, Tables] = {}
 
 with_tensorflow = True
 """False where bindings are only wanted for their tables, so that TensorFlow is not imported."""
+
+listeners: list[Callable[[list[str]], None]] = []
+"""Each is called with the schemes that TensorFlow has just been given."""
 
 sequence.plugin_holders += [bindings, tables]
 
@@ -123,7 +125,7 @@ def taken_by_others() -> set[str]:
 
 def activate(*new: Binding) -> None:
     """Put bindings in force: all of them, or none."""
-    _configure_process()
+    configure_process()
     if with_tensorflow:
         loader.tensorflow()  # Outside the lock, since importing TensorFlow may itself register schemes.
     with _lock:
@@ -149,7 +151,8 @@ def hand_over(schemes: list[str], load: Callable[[loader.Schemes], None]) -> Non
         load({scheme: [getattr(tables[scheme], name) for name in structs.TABLES] for scheme in fresh})
         _loaded.update(fresh)
         workarounds.install()
-        epath.teach(fresh)
+        for listener in listeners:
+            listener(fresh)
 
 
 def _policy(
@@ -168,7 +171,7 @@ def _policy(
     return Policy(root, read_only, timeout, retries)
 
 
-def _configure_process() -> None:
+def configure_process() -> None:
     budget.read_environment()
     if name := os.environ.get("TFFS_LOG", "").strip():
         if not isinstance(level := logging.getLevelName(name.upper()), int):

@@ -1,0 +1,198 @@
+"""Writes that replace a file only when they are complete, and Python file objects that make them."""
+
+import errno
+import io
+import logging
+import os
+import tempfile
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+from tffs.core.calls import tasks
+from tffs.errors import cause_of
+
+log = logging.getLogger("tffs")
+
+PIECE_SIZE = 4 << 20
+
+_CLEAN_UP_SECONDS = 2.0
+
+
+class Draft(io.RawIOBase):
+    """The new content of one file. It ends with `publish` or `discard`, and any failure discards it.
+
+    `close` publishes nothing, so a compressor or the garbage collector may call it.
+    """
+
+    def __init__(
+        self, name: str, write: Callable[[Any], object], publish: Callable[[], object], discard: Callable[[], object]
+    ) -> None:
+        self.name = name
+        self.has_ended = False
+        self._write, self._publish, self._discard = write, publish, discard
+        self._size = 0
+        self._pid = os.getpid()
+
+    def writable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._size
+
+    def write(self, data: Any) -> int:
+        view = memoryview(data).cast("B") if memoryview(data).nbytes else memoryview(b"")
+        self._attempt(self._write, view)
+        self._size += len(view)
+        return len(view)
+
+    def publish(self) -> None:
+        self._attempt(self._publish)
+        self.has_ended = True
+
+    def _attempt(self, step: Callable[..., object], *arguments: object) -> None:
+        if self.has_ended:
+            raise OSError(errno.EIO, "the write failed or was discarded earlier, so nothing was stored", self.name)
+        try:
+            step(*arguments)
+        except BaseException:
+            self.discard()
+            raise
+
+    def discard(self) -> None:
+        """Leave the file as it was. A failure is only logged, because the caller has a more important one to raise."""
+        if self.has_ended or self._pid != os.getpid():
+            return
+        self.has_ended = True
+        try:
+            self._discard()
+        except Exception as error:
+            log.warning("tffs: could not clean up after an unfinished write of %s: %s", self.name, cause_of(error))
+
+    def abandon(self) -> None:
+        """Discard the draft of a file object that was never closed."""
+        if not self.has_ended and self._pid == os.getpid():
+            log.warning("tffs: %s was never closed, so what was written to it is discarded", self.name)
+            # The garbage collector may be running on the very thread that the store's client needs.
+            task = tasks.Task(self.discard)
+            task.start()
+            task.wait(_CLEAN_UP_SECONDS)
+
+
+class FileWriter(io.BufferedIOBase):
+    """A binary file that `close` publishes. An exception that leaves its `with` block discards it instead.
+
+    Without `autocommit`, publishing waits for `commit`, as fsspec's transactions need.
+    """
+
+    mode = "wb"
+
+    def __init__(self, draft: Draft, autocommit: bool, compress: Callable[..., Any] | None = None) -> None:
+        self.name = draft.name
+        self._draft, self._autocommit = draft, autocommit
+        self._stream: Any = compress(draft, mode="w") if compress else draft
+        self._if_abandoned = weakref.finalize(self, draft.abandon)
+
+    def writable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return int(self._stream.tell())
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        raise io.UnsupportedOperation('to seek in a file while writing it, open it with the mode "w+b"')
+
+    def write(self, data: Any) -> int:
+        if self.closed:
+            raise ValueError("write to a closed file")
+        return int(self._stream.write(data))
+
+    def close(self) -> None:
+        if self.closed:
+            return
+        try:
+            self._finish()
+            if self._autocommit:
+                self._draft.publish()
+        except BaseException:
+            self.discard()
+            raise
+        super().close()
+
+    def _finish(self) -> None:
+        """Get the last bytes into the draft."""
+        self._stream.close()
+
+    def commit(self) -> None:
+        self.close()
+        self._draft.publish()
+
+    def discard(self) -> None:
+        self._draft.discard()
+        super().close()
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is None:
+            self.close()
+        else:
+            self.discard()
+
+    def __del__(self) -> None:
+        """The inherited method would close the file, and so publish it."""
+
+
+class SeekableWriter(FileWriter):
+    """For libraries such as h5py, which go back in a file that they write. The bytes wait in a local file."""
+
+    mode = "rb+"
+
+    def __init__(self, draft: Draft, autocommit: bool) -> None:
+        super().__init__(draft, autocommit)
+        self._stream = tempfile.TemporaryFile(prefix="tffs-")  # noqa: SIM115 (closed with this file)
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def read(self, size: int | None = -1) -> bytes:
+        return bytes(self._stream.read(size))
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        return int(self._stream.seek(offset, whence))
+
+    def truncate(self, size: int | None = None) -> int:
+        return int(self._stream.truncate(size))
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except OSError:
+            self._draft.discard()
+            raise
+
+    def _finish(self) -> None:
+        with self._stream as content:
+            content.seek(0)
+            while piece := content.read(PIECE_SIZE):
+                self._draft.write(piece)
+
+    def discard(self) -> None:
+        super().discard()
+        self._stream.close()
+
+
+class TextWriter(io.TextIOWrapper):
+    """Text on a `FileWriter`, with the same rules for an exception and for a file that is never closed."""
+
+    buffer: Any
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is None:
+            self.close()
+        else:
+            self.buffer.discard()
+
+    def __del__(self) -> None:
+        """The inherited method would close the file, and so publish it."""
