@@ -1,66 +1,85 @@
-"""Run every contender in turn against one MinIO behind a slow link, and report."""
+"""Run the benchmark against one MinIO that speaks TLS, and print its tables as Markdown."""
 
 import argparse
+import contextlib
 import json
 import os
 import subprocess
 import sys
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks import report
-from tests.support import environment, s3_servers
+from benchmarks.groups import GROUPS, SLOW_LINK
+from tests.support import certificates, environment, s3_servers
 from tests.support.processes import CHECKOUT, free_port, server, tensorflow_io_python
 
 
-def contenders() -> dict[str, list[str]]:
-    old = tensorflow_io_python()
-    return {
-        "tensorflow-io": [old, "-m", "benchmarks.workloads", "tensorflow_io"],
-        "tffs-2.16": [old, "-m", "benchmarks.workloads", "tffs.auto"],
-        "tffs": [sys.executable, "-m", "benchmarks.workloads", "tffs.auto"],
-        "floor": [sys.executable, "-m", "benchmarks.floor"],
-        "in-process": [sys.executable, "-m", "benchmarks.in_process"],
-        "scaling": [sys.executable, "-m", "benchmarks.scaling"],
-    }
+@contextlib.contextmanager
+def links() -> Iterator[dict[str, dict[str, str]]]:
+    """Start and fill the store. Yields the environment variables that reach it through each link."""
+    with tempfile.TemporaryDirectory() as folder, s3_servers.minio(certificates.issue(Path(folder))) as minio:
+        run("seeding", ["benchmarks.workloads", "seed"], minio.env)
+        slow = s3_servers.S3Server(free_port(), minio.ca_file)
+        with server([sys.executable, CHECKOUT / "benchmarks/slowlink.py", slow.port, minio.port], slow.port):
+            yield {"fast": minio.env, "slow": slow.env | {"BENCHMARK_COUNTER": f"http://127.0.0.1:{slow.port}"}}
 
 
-def run(name: str, command: list[str], env: dict[str, str]) -> list[report.Row]:
+def run(contender: str, arguments: list[str], env: dict[str, str]) -> list[report.Measurement]:
+    python = tensorflow_io_python() if contender in (report.PEER, report.OLD) else sys.executable
+    if contender == report.PEER:
+        env = env | {"S3_VERIFY_SSL": "0"}  # tensorflow-io has no setting for a private CA.
+    command = [python, "-m", *arguments]
     result = subprocess.run(command, env=os.environ | env, cwd=CHECKOUT, capture_output=True, text=True)
     # tensorflow-io aborts as the process exits, after its work is done and checked.
-    if result.returncode and (name != "tensorflow-io" or "Traceback" in result.stderr):
-        sys.exit(f"{name} failed with code {result.returncode}:\n{result.stderr}")
-    return [json.loads(line) | {"contender": name} for line in result.stdout.splitlines() if line.startswith("{")]
+    if result.returncode and (contender != report.PEER or "Traceback" in result.stderr):
+        sys.exit(f"{contender} failed with code {result.returncode}:\n{result.stderr}")
+    return [json.loads(line) | {"contender": contender} for line in result.stdout.splitlines() if line.startswith("{")]
+
+
+def parse_arguments() -> argparse.Namespace:
+    names = {group.name: list(group.rows) for group in GROUPS}
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks",
+        description=__doc__,
+        epilog="groups and their rows:\n" + "\n".join(f"  {name}: {' '.join(rows)}" for name, rows in names.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    contenders = sorted({contender for group in GROUPS for contender in group.contenders})
+    parser.add_argument("names", nargs="*", metavar="NAME", help="run only these groups or rows")
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--skip", action="append", default=[], choices=contenders, help="leave out a contender")
+    parser.add_argument("--chart", type=Path, help="draw the speed-ups on the slow link in this file")
+    parser.add_argument("--json", type=Path, help="keep every measurement in this file")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names).difference(names, *names.values()):
+        parser.error(f"no group or row is named {', '.join(sorted(unknown))}; --help lists them")
+    return arguments
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("workloads", nargs="*", help="only these")
-    parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--skip", action="append", default=[], choices=contenders(), help="leave out a contender")
-    parser.add_argument("--chart", type=Path, help="draw the speed-ups in this file")
-    parser.add_argument("--json", type=Path, help="keep every measurement in this file")
-    arguments = parser.parse_args()
-
+    arguments = parse_arguments()
     environment.isolate()
-    rows: list[report.Row] = []
-    with s3_servers.minio() as minio:
-        run("seeding", [sys.executable, "-m", "benchmarks.workloads", "seed"], minio.env)
-        link = s3_servers.S3Server(free_port())
-        with server([sys.executable, CHECKOUT / "benchmarks/slowlink.py", link.port, minio.port], link.port):
+    groups = [group.only(arguments.names) for group in GROUPS]
+    groups = [group for group in groups if group.rows]
+    measurements: list[report.Measurement] = []
+    with links() if any(group.link for group in groups) else contextlib.nullcontext({}) as env_of:
+        for group in groups:
             for number in range(1, arguments.runs + 1):
-                for name, command in contenders().items():
-                    if name not in arguments.skip:
-                        print(f"run {number} of {arguments.runs}: {name}", file=sys.stderr)
-                        rows += run(name, command + arguments.workloads, link.env)
+                for contender, module in group.contenders.items():
+                    if contender not in arguments.skip:
+                        print(f"{group.name}, run {number} of {arguments.runs}: {contender}", file=sys.stderr)
+                        measurements += run(contender, [*module.split(), *group.rows], env_of.get(group.link, {}))
+            results = report.Results(measurements)
+            print(f"## {group.heading}\n\n{group.tables(results, group.rows)}\n", flush=True)
 
-    results = report.Results(rows)
-    print(results.tables())
     if arguments.json:
-        arguments.json.write_text(json.dumps(rows))
+        arguments.json.write_text(json.dumps(measurements))
     if arguments.chart:
-        results.draw(arguments.chart)
-    if shortfalls := results.shortfalls():
-        print("\nShort of the target:", ", ".join(shortfalls))
+        report.draw(results, SLOW_LINK.only(arguments.names).rows, arguments.chart)
+    if shortfalls := [shortfall for group in groups for shortfall in results.shortfalls(group.rows)]:
+        print("Short of the target:", ", ".join(shortfalls))
     return bool(shortfalls)
 
 

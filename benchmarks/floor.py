@@ -1,47 +1,56 @@
 """The floor of each bulk workload: the same bytes by plain parallel requests, with no TensorFlow and no tffs.
 
-URLs are signed before the clock starts, and each of 16 threads keeps one connection and one buffer.
+URLs are signed before the clock starts, and each of 16 threads keeps one libcurl connection and discards what it gets.
 """
 
-import http.client
+import io
 import os
+import re
 import sys
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from urllib.parse import urlsplit
 
 import botocore.config
 import botocore.session
+import pycurl
 
 from benchmarks.measure import measure
 
 BUCKET = "bench"
 THREADS = 16
-LINK = os.environ["S3_ENDPOINT"]
 client = botocore.session.get_session().create_client("s3", config=botocore.config.Config(signature_version="s3v4"))
 pool = ThreadPoolExecutor(THREADS)
 
 
 class Own(threading.local):
     def __init__(self) -> None:
-        self.connection = http.client.HTTPConnection(urlsplit(LINK).netloc)
-        self.buffer = bytearray(1 << 20)
+        self.curl = pycurl.Curl()
+
+    def prepare(self, url: str) -> pycurl.Curl:
+        self.curl.reset()
+        self.curl.setopt(pycurl.URL, url)
+        self.curl.setopt(pycurl.CAINFO, os.environ["AWS_CA_BUNDLE"])
+        self.curl.setopt(pycurl.HTTP_VERSION, pycurl.CURL_HTTP_VERSION_1_1)
+        self.curl.setopt(pycurl.HTTPHEADER, ["Expect:"])
+        self.curl.setopt(pycurl.FAILONERROR, True)
+        self.curl.setopt(pycurl.WRITEFUNCTION, len)
+        return self.curl
 
 
 own = Own()
 
 
 def signed(operation: str, key: str, **parameters: object) -> str:
-    url = client.generate_presigned_url(operation, {"Bucket": BUCKET, "Key": key, **parameters})
-    return str(url).removeprefix(LINK)
+    return str(client.generate_presigned_url(operation, {"Bucket": BUCKET, "Key": key, **parameters}))
 
 
 def get(request: tuple[str, int, int]) -> int:
     url, start, end = request
-    own.connection.request("GET", url, headers={"Range": f"bytes={start}-{end - 1}"})
-    reply = own.connection.getresponse()
-    return sum(iter(lambda: reply.readinto(own.buffer), 0))
+    curl = own.prepare(url)
+    curl.setopt(pycurl.RANGE, f"{start}-{end - 1}")
+    curl.perform()
+    return int(curl.getinfo(pycurl.SIZE_DOWNLOAD_T))
 
 
 def download(prefix: str) -> Iterator[None]:
@@ -60,15 +69,19 @@ def download(prefix: str) -> Iterator[None]:
 
 
 def upload() -> Iterator[None]:
-    """256 MiB, and the two copies that TensorFlow's two renames of a checkpoint cost on any object store."""
+    """256 MiB, and the copy that moving a checkpoint out of its temporary directory costs on any object store."""
     part = os.urandom(16 << 20)
-    keys = [f"scratch/floor-{index}" for index in range(3)]
+    keys = [f"scratch/floor-{index}" for index in range(2)]
 
-    def put(url: str) -> str | None:
-        own.connection.request("PUT", url, body=part)
-        reply = own.connection.getresponse()
-        reply.read()
-        return reply.getheader("ETag")
+    def put(url: str) -> str:
+        curl, headers = own.prepare(url), io.BytesIO()
+        curl.setopt(pycurl.UPLOAD, True)
+        curl.setopt(pycurl.UPLOAD_BUFFERSIZE, 1 << 20)
+        curl.setopt(pycurl.INFILESIZE_LARGE, len(part))
+        curl.setopt(pycurl.READDATA, io.BytesIO(part))
+        curl.setopt(pycurl.WRITEHEADER, headers)
+        curl.perform()
+        return str(re.findall(r"(?i)\netag: (\S+)", headers.getvalue().decode())[0])
 
     def send(key: str, source: str | None, upload_id: str, number: int) -> dict[str, object]:
         where = {"UploadId": upload_id, "PartNumber": number}
@@ -105,5 +118,5 @@ FLOORS = {
 
 if __name__ == "__main__":
     for name, steps in FLOORS.items():
-        if name in sys.argv[1:] or not sys.argv[1:]:
-            measure(name, steps, LINK)
+        if name in sys.argv[1:]:
+            measure(name, steps)

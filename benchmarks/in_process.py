@@ -3,11 +3,9 @@
 Each prints two lines, `NAME/baseline` and `NAME/tffs`.
 """
 
-import contextlib
 import os
 import sys
 import tempfile
-import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,7 +15,7 @@ import tensorflow as tf
 
 import tffs
 import tffs.abi
-from benchmarks.measure import measure
+from benchmarks.measure import beside_busy_thread, measure
 from benchmarks.workloads import RECORD, records, total_bytes, untuned, weights
 
 
@@ -45,21 +43,6 @@ class Unaided:
         return Distant().read(self.key, offset, size)
 
 
-@contextlib.contextmanager
-def busy_thread() -> Iterator[None]:
-    done = False
-
-    def spin() -> None:
-        while not done:
-            pass
-
-    thread = threading.Thread(target=spin)
-    thread.start()
-    yield
-    done = True
-    thread.join()
-
-
 def read_records(root: str, name: str = "large", count: int = 2560) -> Iterator[None]:
     yield
     size = total_bytes(tf.data.TFRecordDataset(f"{root}/{name}"))
@@ -67,14 +50,17 @@ def read_records(root: str, name: str = "large", count: int = 2560) -> Iterator[
     assert size == count * RECORD
 
 
-def read_beside_busy_thread(root: str) -> Iterator[None]:
+def read_with_traced_function(root: str) -> Iterator[None]:
     dataset = untuned(tf.data.TFRecordDataset(f"{root}/large"))
     read = tf.function(lambda: dataset.reduce(0, lambda n, x: n + tf.strings.length(x))).get_concrete_function()
-    with busy_thread():
-        yield
-        size = read()
-        yield
+    yield
+    size = read()
+    yield
     assert size == 2560 * RECORD
+
+
+def read_beside_busy_thread(root: str) -> Iterator[None]:
+    return beside_busy_thread(read_with_traced_function(root))
 
 
 def save_checkpoint(root: str) -> Iterator[None]:
@@ -119,12 +105,12 @@ def main(*names: str) -> None:
         tf.train.Checkpoint(w=weights()).write(f"{folder}/c")
         sides = {"baseline": folder, "tffs": f"local://{folder}"}
         for workload in LOCAL:
-            if not names or workload.__name__ in names:
+            if workload.__name__ in names:
                 for root in sides.values():  # Whichever side went first would pay for TensorFlow's warm-up.
                     list(workload(root))
                 for side, root in sides.items():
                     measure(f"{workload.__name__}/{side}", workload(root))
-        if not names or "minimal_plugin" in names:
+        if "minimal_plugin" in names:
             for side, scheme in (("baseline", "unaided"), ("tffs", "distant")):
                 measure(f"minimal_plugin/{side}", read_records(f"{scheme}://{folder}", "medium", 640))
 

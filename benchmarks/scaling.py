@@ -1,7 +1,6 @@
 """The same work on s3:// at one and at ten times the size. Each prints two lines, `NAME/1` and `NAME/10`."""
 
 import os
-import sys
 from collections.abc import Iterator
 
 import tensorflow as tf
@@ -51,9 +50,8 @@ def main() -> None:
     for scale in (1, 10):
         for workload in (scale_write, scale_read, scale_glob, scale_rmtree):  # Each needs what the last one left.
             budget.peak = 0
-            name, link = f"{workload.__name__}/{scale}", os.environ["S3_ENDPOINT"]
-            measure(name, workload(scale), link, lambda: {"buffers": budget.peak / 2**20})
+            measure(f"{workload.__name__}/{scale}", workload(scale), lambda: {"buffers": budget.peak / 2**20})
 
 
-if __name__ == "__main__" and (not sys.argv[1:] or "scaling" in sys.argv):
+if __name__ == "__main__":
     main()

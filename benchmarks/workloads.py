@@ -1,10 +1,10 @@
 """Everyday TensorFlow work on s3://, through whichever module provides that scheme.
 
     python -m benchmarks.workloads seed                    # fill the bucket, straight on AWS_ENDPOINT_URL
-    python -m benchmarks.workloads tensorflow_io [NAME...]
-    python -m benchmarks.workloads tffs.auto [NAME...]
+    python -m benchmarks.workloads tensorflow_io NAME...
+    python -m benchmarks.workloads tffs.auto NAME...
 
-Prints one JSON line per workload. For a timed run, S3_ENDPOINT and AWS_ENDPOINT_URL must name the slow link. Only
+Prints one JSON line per workload. A name that ends in `_busy` runs beside a busy Python thread. Only
 TensorFlow's public API is used, and every workload checks what it got.
 """
 
@@ -19,12 +19,14 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import tensorflow as tf
 
-from benchmarks.measure import measure
+from benchmarks.measure import beside_busy_thread, measure
 
 BUCKET = "bench"
 ROOT = f"s3://{BUCKET}"
 RECORD = 100_000
 TREE = [f"d{d:02}/f{f:02}.{'rec' if f % 2 else 'txt'}" for d in range(20) for f in range(20)]
+SHARDS = [f"{ROOT}/shards/{i:02}.tfrecord" for i in range(16)]
+SMALL_FILES = [f"{ROOT}/small/{i:03}.bin" for i in range(400)]
 gfile = tf.io.gfile
 
 
@@ -86,9 +88,8 @@ def tfrecord_one_file(scratch):
 
 
 def tfrecord_16_shards(scratch):
-    names = [f"{ROOT}/shards/{i:02}.tfrecord" for i in range(16)]
     yield
-    size = total_bytes(tf.data.TFRecordDataset(names, num_parallel_reads=8))
+    size = total_bytes(tf.data.TFRecordDataset(SHARDS, num_parallel_reads=8))
     yield
     assert size == 2560 * RECORD
 
@@ -103,7 +104,7 @@ def text_lines(scratch):
 def small_files(scratch):
     options = tf.data.Options()
     options.threading.private_threadpool_size = 16
-    names = tf.data.Dataset.from_tensor_slices([f"{ROOT}/small/{i:03}.bin" for i in range(400)])
+    names = tf.data.Dataset.from_tensor_slices(SMALL_FILES)
     yield
     contents = names.map(tf.io.read_file, num_parallel_calls=16).with_options(options)
     size = sum(len(content) for content in untuned(contents).as_numpy_iterator())
@@ -159,13 +160,14 @@ def main(provider, *names):
         seed()
         return
     importlib.import_module(provider)
-    assert gfile.exists(f"{ROOT}/small/000.bin"), "seed the bucket first"
-    for workload in WORKLOADS:
-        if not names or workload.__name__ in names:
-            scratch = f"scratch/{uuid.uuid4().hex}"
-            measure(workload.__name__, workload(scratch), link=os.environ["S3_ENDPOINT"])
-            if gfile.exists(f"{ROOT}/{scratch}"):
-                gfile.rmtree(f"{ROOT}/{scratch}")
+    assert gfile.exists(SMALL_FILES[0]), "seed the bucket first"
+    workloads = {workload.__name__: workload for workload in WORKLOADS}
+    for name in names:
+        scratch = f"scratch/{uuid.uuid4().hex}"
+        steps = workloads[name.removesuffix("_busy")](scratch)
+        measure(name, beside_busy_thread(steps) if name.endswith("_busy") else steps)
+        if gfile.exists(f"{ROOT}/{scratch}"):
+            gfile.rmtree(f"{ROOT}/{scratch}")
 
 
 if __name__ == "__main__":
