@@ -3,7 +3,16 @@
 import pytest
 
 from tests.plugins import servers
+from tests.plugins.vsftpd import vsftpd
 from tests.plugins.web import Site
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """An empty home directory and no SSH agent, so that no test reads the developer's `~/.ssh` or uses their keys."""
+    monkeypatch.setenv("HOME", str(folder := tmp_path_factory.mktemp("home")))
+    monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
+    return folder
 
 
 @pytest.fixture(scope="session")
@@ -25,6 +34,12 @@ def ftp_server(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def ftps_server(tmp_path_factory):
+    with vsftpd(tmp_path_factory.mktemp("vsftpd")) as store:
+        yield store
+
+
+@pytest.fixture(scope="session")
 def hdfs_cluster(tmp_path_factory):
     with servers.hdfs(tmp_path_factory.mktemp("hdfs")) as cluster:
         yield cluster
@@ -38,6 +53,11 @@ def sftp(sftp_server):
 @pytest.fixture
 def ftp(ftp_server):
     return ftp_server.fresh()
+
+
+@pytest.fixture
+def ftps(ftps_server):
+    return ftps_server.fresh()
 
 
 @pytest.fixture

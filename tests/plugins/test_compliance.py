@@ -50,7 +50,9 @@ def data(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("server", ["sftp", "ftp", pytest.param("az", marks=pytest.mark.stress)])
+@pytest.mark.parametrize(
+    "server", ["sftp", "ftp", *(pytest.param(name, marks=pytest.mark.stress) for name in ("ftps", "az"))]
+)
 def test_server_complies(check, request, server):
     check(request.getfixturevalue(server), "-k", f"not ({COSTLY})", at_least=300)
 

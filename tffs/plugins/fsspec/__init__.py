@@ -68,6 +68,7 @@ def factory_of(factory: Factory) -> Callable[[], Plugin]:
 def _check_keywords(name: str, kind: Any, options: dict[str, Any]) -> None:
     known = {keyword for base in kind.__mro__ for keyword in inspect.signature(base.__init__).parameters}
     known -= {"self", "args", "kwargs", "storage_options"}
+    known |= {"verify"} if name == "ftp" else set()  # fsspec's class cannot check a certificate.
     if unknown := sorted(options.keys() - known - set(FSSPEC_KEYWORDS)):
         raise TypeError(f"{name} has no option {unknown[0]!r}; its keywords are: {', '.join(sorted(known))}")
 

@@ -1,16 +1,17 @@
-"""FTP on several connections. fsspec logs in; its file methods call any failure "not found", so ftplib is used."""
+"""FTP on several connections, through ftplib, because fsspec's class reports any failure as "not found"."""
 
 import contextlib
 import ftplib
 import re
+import socket
 import ssl
 from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import Any
 
 import tffs
 from tffs import Code
 from tffs.plugins.fsspec.factory import Factory
+from tffs.plugins.fsspec.ftp_login import Login, check_tls_keywords
 from tffs.plugins.fsspec.pool import Pool
 from tffs.plugins.fsspec.stat import stat_of
 from tffs.plugins.network import errors
@@ -19,7 +20,6 @@ from tffs.plugins.network.sequential_reader import SequentialReader
 
 _CONNECTIONS = 4
 _STEP = 256 << 10
-_UNKNOWN_COMMAND = ("500", "502", "504")
 # FTP has one code, 550, for all of these.
 _ABSENT = re.compile(r"no such|not found|not exist|n't exist|not a directory|cannot find", re.IGNORECASE)
 _DENIED = re.compile(r"denied|privilege|permission|not permitted", re.IGNORECASE)
@@ -29,22 +29,28 @@ _LONG_LINE = re.compile(r"(?P<kind>\S)\S{9,} +(?:\S+ +){2,3}?(?P<size>\d+) +\D\S
 Facts = dict[str, str]
 
 
+class _BrokenLinkError(FileNotFoundError):
+    """The name exists, but what it points at does not."""
+
+
 class Ftp(tffs.Filesystem):
     def __init__(self, factory: Factory) -> None:
-        self._recipe = factory
-        self._pool = Pool(self._connect, self.translate_error, size=_CONNECTIONS, disconnect=lambda fs: fs.ftp.close())
+        self._login = Login(factory.keywords)
+        self._pool = Pool(self._login.connect, self.translate_error, size=_CONNECTIONS, disconnect=ftplib.FTP.close)
         self._paths = ServerPaths([factory.keywords["host"]], self._stat)
         self._has_ranges: bool | None = None
+        self._has_mlst = True
 
-    def _connect(self) -> Any:
-        return self._recipe.new(timeout=tffs.io_timeout())
+    @staticmethod
+    def check(factory: Factory) -> None:
+        check_tls_keywords(factory.keywords)
 
     @contextlib.contextmanager
     def _client(self) -> Iterator[ftplib.FTP]:
-        with self._pool.borrow() as fs:
-            fs.ftp.timeout = tffs.io_timeout()
-            fs.ftp.sock.settimeout(fs.ftp.timeout)
-            yield fs.ftp
+        with self._pool.borrow() as client:
+            client.timeout = tffs.io_timeout()
+            client.sock.settimeout(client.timeout)
+            yield client
 
     def _absolute(self, path: str) -> str:
         if re.search(r"[\r\n\0]", path):
@@ -58,18 +64,49 @@ class Ftp(tffs.Filesystem):
         if absolute == "/":
             with self._client():
                 return tffs.Stat(is_dir=True)
+        facts = self._ask_mlst(absolute) if self._has_mlst else None
+        if not facts or _is_link(facts):
+            facts = self._ask_older_commands(absolute) or self._listed(absolute)
+        if _is_link(facts):  # The size that a listing gives for a link is that of the target's name.
+            if self._has_size_command():
+                raise _BrokenLinkError("it is a link that leads nowhere")
+            raise NotImplementedError("it is a link, and the FTP server has no SIZE command to follow it with")
+        return _stat(facts)
+
+    def _ask_mlst(self, absolute: str) -> Facts | None:
+        """None if the server has no MLST, or does not say why it failed."""
         try:
             with self._client() as client:
                 line = client.sendcmd(f"MLST {absolute}").split("\n")[1]
-            facts = dict(fact.partition("=")[::2] for fact in line.lstrip().partition(" ")[0].lower().split(";"))
         except ftplib.error_perm as error:
-            if not isinstance(known := self.translate_error(error), NotImplementedError | ftplib.error_perm):
+            if _is_unknown_command(error):
+                self._has_mlst = False
+            elif (known := self.translate_error(error)) is not error:
                 raise known from None
-            facts = self._listed(absolute)
-        return _stat(facts)
+            return None
+        return dict(fact.partition("=")[::2] for fact in line.lstrip().partition(" ")[0].lower().split(";"))
+
+    def _ask_older_commands(self, absolute: str) -> Facts | None:
+        """CWD, SIZE and MDTM follow links, but do not say why they fail. The result is then None."""
+        with self._client() as client:
+            if _try_command(client, f"CWD {absolute}"):
+                return {"type": "dir"}
+            client.voidcmd("TYPE I")
+            if size := _try_command(client, f"SIZE {absolute}"):
+                modified = _try_command(client, f"MDTM {absolute}") or ""
+                return {"type": "file", "size": size[4:].strip(), "modify": modified[4:].strip()}
+        return None
+
+    def _has_size_command(self) -> bool:
+        with self._client() as client:
+            try:
+                client.sendcmd("SIZE /")
+            except ftplib.error_perm as error:
+                return not _is_unknown_command(error)
+        return True
 
     def _listed(self, absolute: str) -> Facts:
-        """Where the server has no MLST, or does not say why it failed, the parent's listing decides."""
+        """What the parent's listing says, which settles whether the path exists."""
         parent, _, name = absolute.rpartition("/")
         try:
             entries = self._list(parent or "/")
@@ -87,7 +124,7 @@ class Ftp(tffs.Filesystem):
             try:
                 entries = list(client.mlsd(absolute))
             except ftplib.error_perm as error:
-                if not str(error).startswith(_UNKNOWN_COMMAND):
+                if not _is_unknown_command(error):
                     raise
                 lines = _long_listing(client, absolute)
                 if not all(lines):
@@ -110,7 +147,7 @@ class Ftp(tffs.Filesystem):
         if self._has_ranges:
             raise NotImplementedError
         absolute = self._absolute(path)
-        return SequentialReader(lambda: _Download(self._connect(), absolute), partial(self._stat, absolute))
+        return SequentialReader(lambda: _Download(self._login.connect(), absolute), partial(self._stat, absolute))
 
     def read(self, path: str, offset: int, size: int) -> bytes:
         absolute, data = self._absolute(path), bytearray()
@@ -156,10 +193,13 @@ class Ftp(tffs.Filesystem):
         self._call("rmd", path)
 
     def is_link(self, path: str) -> bool:
-        """MLST follows links, and only the old kind of listing is sure to show them."""
+        """MLST may follow links, and only the older LIST is sure to show them."""
         absolute = self._absolute(path)
-        if not self._stat(absolute).is_dir:
-            return False
+        try:
+            if not self._stat(absolute).is_dir:
+                return False  # A link to a file is deleted and renamed as a file is.
+        except _BrokenLinkError:
+            return True
         parent, _, name = absolute.rpartition("/")
         with self._client() as client:
             entries = [_entry(line) for line in _long_listing(client, parent or "/") if line]
@@ -185,34 +225,33 @@ class Ftp(tffs.Filesystem):
             getattr(client, method)(*absolute)
 
     def translate_error(self, error: Exception) -> Exception:
+        if type(error) is ssl.SSLError:  # A server that is ending the session may say so in plain text.
+            return ConnectionResetError(f"the TLS connection to the FTP server broke: {error}")
         if not isinstance(error, ftplib.Error):
             return errors.translate(error)
         text = f"the FTP server said: {error}"
         if str(error).startswith(("452", "552")):
             return tffs.StatusError(Code.RESOURCE_EXHAUSTED, text)
-        if not isinstance(error, ftplib.error_perm):  # A passing failure, or replies that are out of step.
+        # A passing failure, replies that are out of step, or a TLS session that could not be resumed.
+        if not isinstance(error, ftplib.error_perm) or str(error).startswith(("522", "500 OOPS")):
             return ConnectionResetError(text)
         if str(error).startswith("530"):
             return tffs.StatusError(Code.UNAUTHENTICATED, text)
-        if str(error).startswith(_UNKNOWN_COMMAND):
+        if _is_unknown_command(error):
             return NotImplementedError(text)
         words = re.sub(r"/\S*", "", str(error))  # The reply may quote the path.
-        return (
-            PermissionError(text)
-            if _DENIED.search(words)
-            else FileNotFoundError(text)
-            if _ABSENT.search(words)
-            else error
-        )
+        if _DENIED.search(words):
+            return PermissionError(text)
+        return FileNotFoundError(text) if _ABSENT.search(words) else error
 
 
 class _Download:
     """A file on a server without REST. It keeps a connection busy, so it has its own."""
 
-    def __init__(self, fs: Any, absolute: str) -> None:
-        self._fs, self._ended = fs, False
-        fs.ftp.voidcmd("TYPE I")
-        self._connection = fs.ftp.transfercmd(f"RETR {absolute}")
+    def __init__(self, client: ftplib.FTP, absolute: str) -> None:
+        self._client, self._ended = client, False
+        client.voidcmd("TYPE I")
+        self._connection = client.transfercmd(f"RETR {absolute}")
 
     def read(self, size: int) -> bytes:
         if self._ended:
@@ -220,7 +259,7 @@ class _Download:
         self._connection.settimeout(tffs.io_timeout())
         if not (data := bytes(self._connection.recv(size))):
             _finish(self._connection)
-            self._fs.ftp.voidresp()
+            self._client.voidresp()
             self._ended = True
         return data
 
@@ -232,10 +271,23 @@ class _Download:
 
     def close(self) -> None:
         self._connection.close()
-        self._fs.ftp.close()
+        self._client.close()
 
 
-def _finish(connection: Any) -> None:
+def _is_unknown_command(error: ftplib.Error) -> bool:
+    return str(error).startswith(("500", "502", "504")) and "OOPS" not in str(error)  # vsftpd's word for a crash.
+
+
+def _try_command(client: ftplib.FTP, command: str) -> str | None:
+    """The server's reply, or None if it refuses."""
+    try:
+        return client.sendcmd(command)
+    except ftplib.error_perm:
+        return None
+
+
+def _finish(connection: socket.socket) -> None:
+    """Close TLS in order, which tells the server that the transfer was not cut short."""
     if isinstance(connection, ssl.SSLSocket):
         connection.unwrap()
 
@@ -243,7 +295,9 @@ def _finish(connection: Any) -> None:
 def _long_listing(client: ftplib.FTP, absolute: str) -> list[re.Match[str] | None]:
     lines: list[str] = []
     client.cwd(absolute)  # LIST may take its argument for a pattern.
-    client.retrlines("LIST -a", lines.append)
+    reply = client.retrlines("LIST -a", lines.append)
+    if "failed to open directory" in reply:  # vsftpd sends an empty listing, with the code for success.
+        raise PermissionError(f"the FTP server said: {reply}")
     return [_LONG_LINE.fullmatch(line) for line in lines if line and not line.startswith("total ")]
 
 
