@@ -42,7 +42,10 @@ class Reader(Protocol):
     """A file that is held open for reading. Many threads may read at once."""
 
     def read_into(self, offset: int, buffer: memoryview, /) -> int:
-        """Put bytes from `offset` in `buffer` and return their count, which is 0 only at the end of the file."""
+        """Put bytes from `offset` in `buffer` and return their count, which is 0 only at the end of the file.
+
+        A reader that finds its file changed fails with ABORTED. tffs then opens it again, and goes on if it has grown.
+        """
 
     def close(self) -> None:
         """Release the file."""

@@ -4,8 +4,6 @@ import collections
 import itertools
 
 import tffs
-from tffs.core.calls.backend import Policy
-from tffs.core.operations import Operations
 
 
 class Plain(tffs.ObjectStore):
@@ -97,12 +95,3 @@ class Upload:
 
     def abort(self):
         self.store.uploads.remove(self)
-
-
-def contract(store, **policy):
-    return Operations("x", lambda: lambda: store, Policy(**policy))
-
-
-def read(reader, offset, size):
-    buffer = bytearray(size)
-    return bytes(buffer[: reader.fill(offset, memoryview(buffer))])

@@ -5,8 +5,8 @@ import logging
 
 import pytest
 
+from tests.support.schemes import fails, operations_of, write
 from tests.testing.sound_plugins import Bare, Cloud, Folders, entry
-from tests.testing.stores import contract_of, fails, write
 from tffs import Code
 from tffs.core import paths
 from tffs.core.calls import recent_replies
@@ -19,7 +19,7 @@ def store(request):
 
 def holding(store, objects, **policy):
     store.objects.update({key: entry(content) for key, content in objects.items()})
-    return contract_of(store, **policy)
+    return operations_of(store, retries=0, **policy)
 
 
 def contents(store):
@@ -42,14 +42,14 @@ def test_path_is_cleaned_and_stays_below_the_root(uri, root, path):
 
 
 def test_key_with_content_wins_over_a_prefix_of_the_same_name(store):
-    contract = holding(store, {"d/a": b"file", "d/a/x": b"hidden"})
-    assert contract.get_children("x://d") == ["a"]
-    assert not contract.is_directory("x://d/a")
+    operations = holding(store, {"d/a": b"file", "d/a/x": b"hidden"})
+    assert operations.get_children("x://d") == ["a"]
+    assert not operations.is_directory("x://d/a")
     recent_replies.drop()
-    assert not contract.is_directory("x://d/a")
-    assert contract.stat("x://d/a").size == 4
-    assert contract.get_matching_paths("x://d/*/*") == []
-    assert contract.stat("x://d/a/x").size == 6
+    assert not operations.is_directory("x://d/a")
+    assert operations.stat("x://d/a").size == 4
+    assert operations.get_matching_paths("x://d/*/*") == []
+    assert operations.stat("x://d/a/x").size == 6
 
 
 def test_renaming_such_a_file_leaves_the_keys_below_its_name(store):
@@ -59,36 +59,36 @@ def test_renaming_such_a_file_leaves_the_keys_below_its_name(store):
 
 @pytest.mark.parametrize("marker", ["d/e/", "d/e_$folder$"])
 def test_marker_is_an_empty_directory(store, marker):
-    contract = holding(store, {marker: b"", "d/f": b"1"})
-    assert contract.get_children("x://d") == ["e", "f"]
-    assert contract.stat("x://d/e").is_dir
-    assert contract.get_children("x://d/e") == []
-    assert contract.get_matching_paths("x://*/e*") == ["x://d/e"]
-    contract.rename_file("x://d/e", "x://d/g")
-    assert contract.get_children("x://d") == ["f", "g"]
-    contract.delete_dir("x://d/g")
+    operations = holding(store, {marker: b"", "d/f": b"1"})
+    assert operations.get_children("x://d") == ["e", "f"]
+    assert operations.stat("x://d/e").is_dir
+    assert operations.get_children("x://d/e") == []
+    assert operations.get_matching_paths("x://*/e*") == ["x://d/e"]
+    operations.rename_file("x://d/e", "x://d/g")
+    assert operations.get_children("x://d") == ["f", "g"]
+    operations.delete_dir("x://d/g")
     assert contents(store) == {"d/f": b"1"}
 
 
 def test_empty_key_above_other_keys_is_their_directory(store):
-    contract = holding(store, {"d": b"", "d/f": b"1"})
-    assert contract.stat("x://d").is_dir
-    write(contract, "x://d/g", b"2")
-    contract.delete_recursively("x://d")
+    operations = holding(store, {"d": b"", "d/f": b"1"})
+    assert operations.stat("x://d").is_dir
+    write(operations, "x://d/g", b"2")
+    operations.delete_recursively("x://d")
     assert contents(store) == {}
 
 
 def test_keys_that_no_path_can_name_are_left_out_with_one_warning_and_go_with_their_tree(store, caplog):
     top = type(store).__name__
-    contract = holding(store, {f"{top}//a": b"1", f"{top}//b": b"2", f"{top}/f": b"3"})
+    operations = holding(store, {f"{top}//a": b"1", f"{top}//b": b"2", f"{top}/f": b"3"})
     with caplog.at_level(logging.WARNING, "tffs"):
-        assert contract.get_children(f"x://{top}") == contract.get_children(f"x://{top}") == ["f"]
+        assert operations.get_children(f"x://{top}") == operations.get_children(f"x://{top}") == ["f"]
     assert len(caplog.records) == 1
     with fails(Code.FAILED_PRECONDITION, "not empty"):
-        contract.delete_dir(f"x://{top}")
-    contract.rename_file(f"x://{top}", "x://new")
+        operations.delete_dir(f"x://{top}")
+    operations.rename_file(f"x://{top}", "x://new")
     assert contents(store) == {"new//a": b"1", "new//b": b"2", "new/f": b"3"}
-    contract.delete_recursively("x://new")
+    operations.delete_recursively("x://new")
     assert contents(store) == {}
 
 
@@ -98,31 +98,31 @@ def test_glob_is_not_troubled_by_a_key_of_thousands_of_levels(store):
 
 def test_bucket_is_never_made_moved_replaced_or_removed(store):
     store.bucket_depth = 1
-    contract = holding(store, before := {"full/d/": b""})
+    operations = holding(store, before := {"full/d/": b""})
     for change in (
-        lambda: contract.delete_dir("x://empty"),
-        lambda: contract.rename_file("x://full", "x://empty/d"),
-        lambda: contract.rename_file("x://full/d", "x://empty"),
-        lambda: contract.new_writable_file("x://empty"),
-        lambda: contract.delete_recursively("x://"),
+        lambda: operations.delete_dir("x://empty"),
+        lambda: operations.rename_file("x://full", "x://empty/d"),
+        lambda: operations.rename_file("x://full/d", "x://empty"),
+        lambda: operations.new_writable_file("x://empty"),
+        lambda: operations.delete_recursively("x://"),
     ):
         with fails(Code.FAILED_PRECONDITION):
             change()
     with fails(Code.ALREADY_EXISTS):
-        contract.create_dir("x://empty")
-    contract.recursively_create_dir("x://empty")
+        operations.create_dir("x://empty")
+    operations.recursively_create_dir("x://empty")
     assert contents(store) == before
 
 
 @pytest.mark.parametrize("plugin", [Bare, Folders])
 def test_file_replaces_the_empty_directory_that_tensorflow_makes_for_a_host_only_uri(plugin):
-    contract = contract_of(plugin())
-    contract.recursively_create_dir("x://a.txt")
-    write(contract, "x://a.txt", b"text")
-    assert contract.stat("x://a.txt").size == 4
-    contract.recursively_create_dir("x://job/d")
+    operations = operations_of(plugin(), retries=0)
+    operations.recursively_create_dir("x://a.txt")
+    write(operations, "x://a.txt", b"text")
+    assert operations.stat("x://a.txt").size == 4
+    operations.recursively_create_dir("x://job/d")
     with fails(Code.FAILED_PRECONDITION):
-        contract.new_writable_file("x://job")
+        operations.new_writable_file("x://job")
 
 
 def test_files_can_be_written_read_renamed_and_removed_without_the_right_to_list():
@@ -130,11 +130,11 @@ def test_files_can_be_written_read_renamed_and_removed_without_the_right_to_list
         def scan(self, prefix):
             raise PermissionError
 
-    contract = contract_of(store := NoListing())
-    write(contract, "x://d/f", b"data")
-    contract.rename_file("x://d/f", "x://d/g")
-    assert contract.new_read_only_memory_region_from_file("x://d/g") == b"data"
-    contract.delete_file("x://d/g")
+    operations = operations_of(store := NoListing(), retries=0)
+    write(operations, "x://d/f", b"data")
+    operations.rename_file("x://d/f", "x://d/g")
+    assert operations.new_read_only_memory_region_from_file("x://d/g") == b"data"
+    operations.delete_file("x://d/g")
     assert contents(store) == {}
 
 
@@ -146,7 +146,7 @@ def test_outage_is_never_taken_for_absence(plugin, method, question):
 
     setattr(store := plugin(), method, down)
     with fails(Code.UNAVAILABLE):
-        getattr(contract_of(store), question)("x://d/f")
+        getattr(operations_of(store, retries=0), question)("x://d/f")
 
 
 def test_rename_of_a_tree_deletes_nothing_if_one_copy_fails():
@@ -170,15 +170,15 @@ def test_rmtree_goes_on_past_a_file_that_stays_and_counts_it(plugin, directories
                 raise PermissionError("no")
             super().delete(path)
 
-    contract = contract_of(Guarded())
-    contract.recursively_create_dir("x://d/e")
+    operations = operations_of(Guarded(), retries=0)
+    operations.recursively_create_dir("x://d/e")
     for name in ("a", "e/kept", "e/z"):
-        write(contract, f"x://d/{name}", b"x")
+        write(operations, f"x://d/{name}", b"x")
     with fails(Code.PERMISSION_DENIED) as caught:
-        contract.delete_recursively("x://d")
+        operations.delete_recursively("x://d")
     assert (caught.value.undeleted_files, caught.value.undeleted_dirs) == (1, directories)
-    assert contract.get_matching_paths("x://d/*") == ["x://d/e"]
-    assert contract.get_children("x://d/e") == ["kept"]
+    assert operations.get_matching_paths("x://d/*") == ["x://d/e"]
+    assert operations.get_children("x://d/e") == ["kept"]
 
 
 def test_rmtree_does_not_trust_a_listing_that_strays():
@@ -192,11 +192,11 @@ def test_rmtree_does_not_trust_a_listing_that_strays():
 
 
 def test_reply_answers_the_next_question_only_once(store):
-    contract = holding(store, {"d/a": b"1"})
-    assert contract.is_directory("x://d")
+    operations = holding(store, {"d/a": b"1"})
+    assert operations.is_directory("x://d")
     store.objects["d/b"] = entry(b"2")
-    contract.get_children("x://d")
-    assert contract.get_children("x://d") == ["a", "b"]
+    operations.get_children("x://d")
+    assert operations.get_children("x://d") == ["a", "b"]
 
 
 def test_reply_does_not_answer_for_the_next_binding():

@@ -6,8 +6,8 @@ import re
 
 import pytest
 
+from tests.support.schemes import operations_of, write
 from tests.testing.sound_plugins import Bare, Cloud, Folders
-from tests.testing.stores import contract_of, write
 from tffs.core.dirs import glob
 
 FNM_PATHNAME = 1
@@ -53,25 +53,25 @@ def test_tree_matches_as_in_tensorflow(tmp_path):
     chance = random.Random(2)
     names = ["a", "ab", "b", ".a", "a.b", "[a]", "a*"]
     levels = ["*", "*", "**", "?", "a*", "*b", "[ab]", "[!a]*", "a", "ab", "b", ".*", "\\[a\\]", "a\\*", "?*", "no"]
-    contracts = [contract_of(plugin()) for plugin in (Bare, Cloud, Folders)]
+    contracts = [operations_of(plugin(), retries=0) for plugin in (Bare, Cloud, Folders)]
     for _ in range(60):
         path = "/".join(chance.choices(names, k=chance.choice([1, 2, 2, 3, 3, 3])))
         is_file, native = chance.random() < 0.6, tmp_path / path
         if native.exists() or any(parent.is_file() for parent in native.parents) or (is_file and "/" not in path):
             continue
         (native.parent if is_file else native).mkdir(parents=True, exist_ok=True)
-        for contract in contracts:
-            contract.recursively_create_dir(f"x://top/{path.rpartition('/')[0] if is_file else path}")
+        for operations in contracts:
+            operations.recursively_create_dir(f"x://top/{path.rpartition('/')[0] if is_file else path}")
             if is_file:
-                write(contract, f"x://top/{path}", b"x")
+                write(operations, f"x://top/{path}", b"x")
         if is_file:
             native.touch()
     matched = 0
     for _ in range(400):
         pattern = "/".join(chance.choices(levels, k=chance.randint(1, 3))) + chance.choice(["", "", "", "/"])
         expected = sorted(path.removeprefix(f"{tmp_path}/") for path in tf.io.gfile.glob(f"{tmp_path}/{pattern}"))
-        for contract in contracts:
-            found = [uri.removeprefix("x://top/") for uri in contract.get_matching_paths(f"x://top/{pattern}")]
-            assert found == expected, (pattern, type(contract.store.plugin).__name__)
+        for operations in contracts:
+            found = [uri.removeprefix("x://top/") for uri in operations.get_matching_paths(f"x://top/{pattern}")]
+            assert found == expected, (pattern, type(operations.store.plugin).__name__)
         matched += bool(expected)
     assert matched > 150

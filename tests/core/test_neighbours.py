@@ -6,8 +6,9 @@ import time
 import pytest
 
 import tffs
-from tests.core.stores import Plain, contract
-from tffs.core.calls import tasks
+from tests.core.stores import Plain
+from tests.support.schemes import operations_of
+from tffs.core.calls import cancellation
 
 
 def filled(store, *keys):
@@ -24,14 +25,16 @@ def write(operations, uri):
 
 def test_interrupted_rmtree_stops_retrying(monkeypatch):
     store = filled(Plain(), "d/a", "d/b")
-    operations, main = contract(store), threading.get_ident()
+    operations, main = operations_of(store), threading.get_ident()
 
     def refuse_deletes(method):
         if method == "delete":
             raise ConnectionError
 
     store.before = refuse_deletes
-    monkeypatch.setattr(tasks, "interrupted", lambda: threading.get_ident() == main and store.calls["delete"] >= 6)
+    monkeypatch.setattr(
+        cancellation, "watchers", [lambda: threading.get_ident() == main and store.calls["delete"] >= 6]
+    )
     with pytest.raises(tffs.StatusError, match="interrupted"):
         operations.delete_recursively("x://d")
     monkeypatch.undo()
@@ -53,7 +56,7 @@ def test_batch_delete_that_timed_out_cannot_take_a_newer_file():
             return []
 
     store = filled(Batches(), "d/a", "d/b")
-    operations = contract(store, timeout=2)
+    operations = operations_of(store, timeout=2)
     with pytest.raises(tffs.StatusError, match="no answer"):
         operations.delete_recursively("x://d")
     threading.Timer(0.2, release.set).start()
@@ -72,12 +75,12 @@ def test_file_moves_alone_even_if_the_first_look_at_it_fails():
         return whole(key)
 
     store.stat = stat
-    contract(store).rename_file("x://a", "x://t")
+    operations_of(store).rename_file("x://a", "x://t")
     assert sorted(store.objects) == ["a/b", "t"]
 
 
 def test_hadoop_marker_does_not_land_on_a_file():
     store = filled(Plain(), "a/f", "b_$folder$")
     store["a_$folder$"] = b""
-    contract(store).rename_file("x://a", "x://b")
+    operations_of(store).rename_file("x://a", "x://b")
     assert {key: store[key] for key in store.objects} == {"b/": b"", "b/f": b"old", "b_$folder$": b"old"}

@@ -9,12 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import tffs
-from tests.core.stores import Plain, Rich, contract, read
+from tests.core.stores import Plain, Rich
+from tests.support.schemes import operations_of, read_at
 from tffs import Code
-from tffs.core.budget import budget
+from tffs.core.budget import Buffer, budget
 from tffs.core.calls import tasks
 from tffs.core.read import ahead
-from tffs.core.read.ahead import FIRST_REQUEST, SMALLEST_REQUEST, Buffer
+from tffs.core.read.ahead import FIRST_REQUEST, SMALLEST_REQUEST
 
 MIB = 1 << 20
 DATA = random.Random(0).randbytes(24 * MIB)
@@ -28,7 +29,7 @@ def store(request):
 
 
 def opened(store, **policy):
-    return contract(store, **policy).new_random_access_file("x://f")
+    return operations_of(store, **policy).new_random_access_file("x://f")
 
 
 def fails_with(code, function, *arguments):
@@ -45,7 +46,7 @@ def test_any_mix_of_reads_from_many_threads_is_exact(store, seed):
         rng, offset = random.Random(seed * 10 + index), 0
         for _ in range(40):
             size = rng.choice([1, 12, 4096, SMALLEST_REQUEST + 1, FIRST_REQUEST, MIB - 1, 5 * MIB])
-            assert read(reader, offset, size) == DATA[offset : offset + size]
+            assert read_at(reader, offset, size) == DATA[offset : offset + size]
             offset = max(0, rng.choice([offset + size] * 5 + [offset - 1, offset + 2 * size, rng.randrange(25 * MIB)]))
 
     with ThreadPoolExecutor(3) as pool:
@@ -57,18 +58,18 @@ def test_any_mix_of_reads_from_many_threads_is_exact(store, seed):
 def test_short_replies_are_continued(store):
     whole = store.range
     store.range = lambda key, offset, size: whole(key, offset, min(size, 70_001))
-    assert read(opened(store), 5, 3 * MIB) == DATA[5 : 3 * MIB + 5]
+    assert read_at(opened(store), 5, 3 * MIB) == DATA[5 : 3 * MIB + 5]
 
 
 def test_store_that_stops_early_is_no_end_of_file(store):
     whole = store.range
     store.range = lambda key, offset, size: whole(key, offset, max(0, min(size, MIB - offset)))
-    assert fails_with(Code.DATA_LOSS, read, opened(store), 0, 2 * MIB)
+    assert fails_with(Code.DATA_LOSS, read_at, opened(store), 0, 2 * MIB)
 
 
 def test_scan_fetches_each_byte_once_in_few_requests(store):
     reader = opened(store)
-    assert b"".join(read(reader, at, FIRST_REQUEST) for at in range(0, len(DATA), FIRST_REQUEST)) == DATA
+    assert b"".join(read_at(reader, at, FIRST_REQUEST) for at in range(0, len(DATA), FIRST_REQUEST)) == DATA
     assert sum(store.fetched) == len(DATA)
     assert store.calls["read"] <= 40
 
@@ -78,7 +79,7 @@ def test_large_read_is_split_into_requests_that_overlap_in_time(store):
     reader = opened(store)
     waiting = iter(range(4))
     store.before = lambda method: method == "read" and next(waiting, None) is not None and together.wait(30)
-    assert read(reader, 0, len(DATA)) == DATA
+    assert read_at(reader, 0, len(DATA)) == DATA
 
 
 def test_large_read_is_split_less_while_other_files_are_being_opened():
@@ -91,7 +92,7 @@ def test_large_read_is_split_less_while_other_files_are_being_opened():
         for _ in range(15):
             pool.submit(opened, store)
         arrived.wait(30)
-        content = pool.submit(read, reader, 0, 8 * MIB).result()
+        content = pool.submit(read_at, reader, 0, 8 * MIB).result()
         release.set()
     assert content == store["f"]
     assert store.calls["read"] == 16 + 2
@@ -100,16 +101,16 @@ def test_large_read_is_split_less_while_other_files_are_being_opened():
 def test_small_file_takes_one_request():
     store = Rich()
     store["f"] = b"small"
-    operations = contract(store)
+    operations = operations_of(store)
     reader = operations.new_random_access_file("x://f")
-    assert (operations.stat("x://f").size, read(reader, 0, MIB)) == (5, b"small")
+    assert (operations.stat("x://f").size, read_at(reader, 0, MIB)) == (5, b"small")
     assert store.calls == {"read": 1}
 
 
 def test_small_file_read_backwards_is_fetched_once(store):
     store["f"] = DATA[:9000]
     reader = opened(store)
-    assert [read(reader, at, 3000) for at in (6000, 3000, 0)] == [DATA[at : at + 3000] for at in (6000, 3000, 0)]
+    assert [read_at(reader, at, 3000) for at in (6000, 3000, 0)] == [DATA[at : at + 3000] for at in (6000, 3000, 0)]
     assert store.calls["read"] == 1
 
 
@@ -120,37 +121,37 @@ def test_sparse_reads_fetch_at_most_twice_what_they_ask_for(store, size, run):
     for _ in range(20):
         start = rng.randrange(MIB, len(DATA) - run * size)
         for offset in range(start, start + run * size, size):
-            assert read(reader, offset, size) == DATA[offset : offset + size]
+            assert read_at(reader, offset, size) == DATA[offset : offset + size]
     assert sum(store.fetched) <= FIRST_REQUEST + 20 * 2 * max(run * size, SMALLEST_REQUEST)
 
 
 def test_read_at_the_end_sees_growth(store):
     store["f"] = b"one"
     reader = opened(store)
-    assert (read(reader, 0, 99), read(reader, 3, 99)) == (b"one", b"")
+    assert (read_at(reader, 0, 99), read_at(reader, 3, 99)) == (b"one", b"")
     store["f"] = b"one two"
-    assert (read(reader, 2, 1), read(reader, 3, 99)) == (b"e", b" two")
+    assert (read_at(reader, 2, 1), read_at(reader, 3, 99)) == (b"e", b" two")
 
 
 @pytest.mark.parametrize("replacement", [b"on", b"ONE", b"ONE two", None])
 def test_replacement_under_a_reader_aborts(store, replacement):
     store["f"] = b"one"
     reader = opened(store)
-    assert read(reader, 0, 99) == b"one"
+    assert read_at(reader, 0, 99) == b"one"
     store.delete("f") if replacement is None else store.__setitem__("f", replacement)
-    assert fails_with(Code.ABORTED, read, reader, 3, 99)
+    assert fails_with(Code.ABORTED, read_at, reader, 3, 99)
 
 
 @pytest.mark.parametrize("extra", [b"", b"longer"])
 @pytest.mark.parametrize("after", [1, 3, 9])
 def test_read_ahead_never_joins_two_versions(store, extra, after):
     reader, other = opened(store), DATA[::-1] + extra
-    got = read(reader, 0, 1000)
+    got = read_at(reader, 0, 1000)
     limit = store.calls["read"] + after
     store.before = lambda method: store.calls["read"] >= limit and store["f"] is DATA and store.__setitem__("f", other)
     with pytest.raises(tffs.StatusError, match="replaced"):
         while True:
-            piece = read(reader, len(got), MIB)
+            piece = read_at(reader, len(got), MIB)
             assert piece
             got += piece
     assert DATA.startswith(got)
@@ -165,7 +166,7 @@ def test_file_that_grows_between_any_two_requests_is_still_read(store):
             store["f"] = DATA[: len(store["f"]) + 1]
 
     store.before = grow
-    assert read(opened(store), 0, 2 * MIB) == DATA[: 2 * MIB]
+    assert read_at(opened(store), 0, 2 * MIB) == DATA[: 2 * MIB]
 
 
 def test_stalled_read_ends_at_the_deadline():
@@ -173,9 +174,9 @@ def test_stalled_read_ends_at_the_deadline():
     store["f"] = b"data"
     reader = opened(store, timeout=1)
     store.before = lambda method: release.wait(60)
-    assert fails_with(Code.DEADLINE_EXCEEDED, read, reader, 0, 4)
+    assert fails_with(Code.DEADLINE_EXCEEDED, read_at, reader, 0, 4)
     release.set()
-    assert read(reader, 0, 4) == b"data"
+    assert read_at(reader, 0, 4) == b"data"
 
 
 def wait_until(condition):
@@ -187,7 +188,7 @@ def wait_until(condition):
 
 def scan(reader, start, end):
     for offset in range(start, end, FIRST_REQUEST):
-        assert read(reader, offset, FIRST_REQUEST) == DATA[offset : offset + FIRST_REQUEST]
+        assert read_at(reader, offset, FIRST_REQUEST) == DATA[offset : offset + FIRST_REQUEST]
 
 
 def bytes_in_buffers():
@@ -212,7 +213,7 @@ def test_read_ahead_that_failed_in_an_outage_is_fetched_again(store, stalls):
     wait_until(lambda: not fetched_ahead())
     store.before = outage
     scan(reader, 2 * FIRST_REQUEST, 4 * FIRST_REQUEST)
-    wait_until(lambda: all(time.monotonic() > call.deadline for call in fetched_ahead()))
+    wait_until(lambda: all(call.token.seconds_left < 0 for call in fetched_ahead()))
     store.before = lambda method: None
     try:
         scan(reader, 4 * FIRST_REQUEST, len(DATA))
@@ -263,7 +264,7 @@ def test_paused_scan_gives_way_to_a_new_one_and_then_resumes(store, monkeypatch)
 def test_scans_that_take_read_ahead_from_each_other_stay_exact(store, monkeypatch):
     monkeypatch.setattr(budget, "limit", 8 * MIB)
     monkeypatch.setattr(ahead, "_PAUSE_SECONDS", 0)
-    operations = contract(store)
+    operations = operations_of(store)
 
     def work(number):
         reader = operations.new_random_access_file("x://f")
@@ -280,11 +281,11 @@ def test_256_open_files_stay_within_the_budget(store, limit, monkeypatch):
     held_before = budget.used
     monkeypatch.setattr(budget, "limit", limit)
     monkeypatch.setattr(budget, "peak", 0)
-    operations = contract(store)
+    operations = operations_of(store)
     readers = [operations.new_random_access_file("x://f") for _ in range(256)]
     for offset in range(0, 4 * FIRST_REQUEST, FIRST_REQUEST):
         for reader in readers:
-            assert read(reader, offset, FIRST_REQUEST) == DATA[offset : offset + FIRST_REQUEST]
+            assert read_at(reader, offset, FIRST_REQUEST) == DATA[offset : offset + FIRST_REQUEST]
     assert limit / 8 < budget.peak <= limit
     assert bytes_in_buffers() <= limit
     for reader in readers:
@@ -313,15 +314,15 @@ def test_held_file_that_keeps_a_scan_waiting_is_read_in_larger_steps(remote):
     store = Held()
     store["f"], store.remote = DATA, remote
     reader = opened(store)
-    assert b"".join(read(reader, at, 100_000) for at in range(0, len(DATA), 100_000)) == DATA
+    assert b"".join(read_at(reader, at, 100_000) for at in range(0, len(DATA), 100_000)) == DATA
     assert store.calls["read"] <= 16
     store["f"] += b"more"
-    assert (read(reader, len(DATA) - 1, 9), read(reader, 5, 9)) == (DATA[-1:] + b"more", DATA[5:14])
+    assert (read_at(reader, len(DATA) - 1, 9), read_at(reader, 5, 9)) == (DATA[-1:] + b"more", DATA[5:14])
 
 
 def test_read_of_a_whole_file_does_not_follow_a_read_of_another_version(store):
     store["f"] = DATA[:400_000]
     reader = opened(store)
-    assert read(reader, 399_000, 1000) == DATA[399_000:400_000]
+    assert read_at(reader, 399_000, 1000) == DATA[399_000:400_000]
     store["f"] = DATA[400_000:800_000]
-    assert fails_with(Code.ABORTED, read, reader, 0, 400_000)
+    assert fails_with(Code.ABORTED, read_at, reader, 0, 400_000)

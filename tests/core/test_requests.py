@@ -2,8 +2,8 @@
 
 import pytest
 
+from tests.support.schemes import operations_of, write
 from tests.testing.sound_plugins import Cloud, Folders, entry
-from tests.testing.stores import contract_of, write
 from tffs import StatusError
 from tffs.core.calls import tasks
 from tffs.core.calls.backend import Backend
@@ -35,33 +35,33 @@ class Meter:
         monkeypatch.setattr(tasks, "each", side_by_side)
 
 
-def walk(contract, uri):
+def walk(operations, uri):
     """As `gfile.walk` asks."""
-    assert contract.is_directory(uri)
-    entries = [f"{uri}/{name}" for name in contract.get_children(uri)]
-    for directory in [path for path in entries if contract.is_directory(path)]:
-        walk(contract, directory)
+    assert operations.is_directory(uri)
+    entries = [f"{uri}/{name}" for name in operations.get_children(uri)]
+    for directory in [path for path in entries if operations.is_directory(path)]:
+        walk(operations, directory)
 
 
-def absent(contract, uri):
+def absent(operations, uri):
     with pytest.raises(StatusError):
-        contract.path_exists(uri)
+        operations.path_exists(uri)
 
 
-def cost(monkeypatch, contract, operation, uris):
-    contract.path_exists("x://b")
+def cost(monkeypatch, operations, operation, uris):
+    operations.path_exists("x://b")
     monkeypatch.setattr("tffs.core.calls.recent_replies._SECONDS", 3600)
     meter = Meter(monkeypatch)
     uris = [f"x://b/{path}" for path in uris.split()]
     if callable(operation):
-        operation(contract, *uris)
+        operation(operations, *uris)
     else:
-        getattr(contract, operation)(*uris)
+        getattr(operations, operation)(*uris)
     return meter.requests, meter.trips
 
 
-def write_one(contract, uri):
-    write(contract, uri, b"x")
+def write_one(operations, uri):
+    write(operations, uri, b"x")
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,7 @@ def test_cost_on_an_object_store(monkeypatch, operation, uris, requests, trips):
     store.bucket_depth = 1
     store.objects.update({f"b/data/{index // 100}/{index % 100}": entry(b"x") for index in range(400)})
     store.objects.update({f"b/many/{index}": entry(b"x") for index in range(5000)})
-    assert cost(monkeypatch, contract_of(store), operation, uris) == (requests, trips)
+    assert cost(monkeypatch, operations_of(store, retries=0), operation, uris) == (requests, trips)
 
 
 @pytest.mark.parametrize(
@@ -106,7 +106,7 @@ def test_cost_on_an_object_store(monkeypatch, operation, uris, requests, trips):
     ],
 )
 def test_cost_on_a_filesystem(monkeypatch, operation, uris, requests, trips):
-    contract = contract_of(Folders())
-    contract.recursively_create_dir("x://b/d")
-    write(contract, "x://b/d/f", b"x")
-    assert cost(monkeypatch, contract, operation, uris) == (requests, trips)
+    operations = operations_of(Folders(), retries=0)
+    operations.recursively_create_dir("x://b/d")
+    write(operations, "x://b/d/f", b"x")
+    assert cost(monkeypatch, operations, operation, uris) == (requests, trips)

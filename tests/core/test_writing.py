@@ -7,7 +7,8 @@ import threading
 import pytest
 
 import tffs
-from tests.core.stores import Plain, Rich, contract
+from tests.core.stores import Plain, Rich
+from tests.support.schemes import operations_of
 from tffs import Code
 from tffs.core.budget import budget
 
@@ -22,7 +23,7 @@ def store(request):
 
 
 def opened(store, **policy):
-    return contract(store, **{"retries": 0} | policy).new_writable_file("x://f")
+    return operations_of(store, **{"retries": 0} | policy).new_writable_file("x://f")
 
 
 def outage(method):

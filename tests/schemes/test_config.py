@@ -120,7 +120,7 @@ def test_bad_file_registers_nothing_and_a_good_one_never_overrides_register(path
     path.write_text(f"{TEXT}[schemes.second]\nplugin = 'nonesuch'")
     code = """
         import pathlib, sys, tffs, tffs.schemes.registry
-        tffs.schemes.registry.with_tensorflow = False
+        tffs.host.ffi.loader.is_wanted = False
         try:
             import tffs.auto
         except tffs.RegistrationError:

@@ -1,4 +1,4 @@
-"""A scheme's operations without TensorFlow, which would cost each test a scheme name for ever."""
+"""The core over a plugin, without tables or TensorFlow, which would cost each test a scheme name for ever."""
 
 import contextlib
 import json
@@ -10,9 +10,25 @@ import tffs
 from tffs.schemes import registry
 
 
+def operations_of(plugin, **keywords):
+    """What TensorFlow's slots would call. The keywords are those of `tffs.register`."""
+    return registry.prepare("lake", plugin, keywords, origin="test").operations
+
+
+def write(operations, uri, data):
+    writer = operations.new_writable_file(uri)
+    try:
+        writer.append(data)
+        writer.close()
+    finally:
+        writer.cleanup()
+
+
 class Scheme:
+    """The same operations on relative paths, and whole files."""
+
     def __init__(self, plugin, base="", **keywords):
-        self.operations = registry.prepare("lake", plugin, keywords, origin="test").operations
+        self.operations = operations_of(plugin, **keywords)
         self._base = base
 
     @classmethod
@@ -36,12 +52,7 @@ class Scheme:
         return self.operations.new_writable_file(self.uri(path))
 
     def write(self, path, data):
-        writer = self.create(path)
-        try:
-            writer.append(data)
-            writer.close()
-        finally:
-            writer.cleanup()
+        write(self.operations, self.uri(path), data)
 
     def __getattr__(self, name):
         """Any other operation, such as `stat` or `rename_file`, on relative paths."""
@@ -64,7 +75,7 @@ def read_on(reader, offset, step=256 << 10):
 def fails(code, match=None):
     with pytest.raises(tffs.StatusError, match=match) as caught:
         yield caught
-    assert caught.value.code.name == code, caught.value
+    assert code in (caught.value.code, caught.value.code.name), caught.value
 
 
 def noise(size, seed=0):

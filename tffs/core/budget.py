@@ -1,11 +1,18 @@
 """The process-wide limit on memory held for read-ahead and unsent writes."""
 
+import contextlib
+import mmap
 import os
 
 from tffs.errors import RegistrationError
 
 _VARIABLE = "TFFS_BUFFER_MB"
 _DEFAULT_MB = 256
+_LARGEST_BYTEARRAY = 256 << 10
+_HUGE_PAGE = 2 << 20
+
+AHEAD_SHARE = 0.75
+"""How full the budget may be for reading ahead. The rest is left for reads that somebody waits for, and for writes."""
 
 
 class Budget:
@@ -45,3 +52,25 @@ class Reservation:
 
 
 budget = Budget()
+
+
+def _mapping(size: int) -> mmap.mmap:
+    """Unlike a bytearray it is not zeroed under the GIL, and it goes back to the system when it is freed."""
+    memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+    if size >= _HUGE_PAGE:
+        with contextlib.suppress(AttributeError, OSError):
+            memory.madvise(mmap.MADV_HUGEPAGE)  # Page faults would cost more than receiving the bytes.
+    return memory
+
+
+class Buffer:
+    """Memory that counts against the budget."""
+
+    def __init__(self, size: int, reservation: Reservation | None) -> None:
+        self.view = memoryview(_mapping(size) if size > _LARGEST_BYTEARRAY else bytearray(size))
+        self.reservation = reservation
+
+    @classmethod
+    def within_budget(cls, size: int, share: float = 1.0) -> "Buffer | None":
+        reservation = budget.reserve(size, share)
+        return cls(size, reservation) if reservation else None

@@ -5,12 +5,13 @@ from collections.abc import Callable
 from tffs.base import ObjectStore, Stat
 from tffs.core import paths
 from tffs.core.calls import recent_replies
-from tffs.core.calls.backend import Policy, defines
+from tffs.core.calls.backend import Policy
+from tffs.core.calls.layer import Layer, Plugin, defines, unwrap
 from tffs.core.dirs import glob
 from tffs.core.dirs.store import Listing, Store, outcome, wrong_kind
 from tffs.core.read.handle import HandleReader
 from tffs.core.read.ranged import RangeReader
-from tffs.core.startup import Factory, LazyStore, Plugin
+from tffs.core.startup import Factory, LazyStore
 from tffs.core.write.writer import BufferedWriter
 from tffs.errors import Code, StatusError
 
@@ -37,9 +38,9 @@ _OBJECT_STORE_NEEDS = {
 _NO_DIRECTORY = (Code.NOT_FOUND, Code.FAILED_PRECONDITION, Code.INVALID_ARGUMENT)
 
 
-def abilities(plugin: Plugin | type[Plugin]) -> dict[str, str | None]:
+def abilities(plugin: Plugin | Layer | type[Plugin]) -> dict[str, str | None]:
     """For each ability, None if the plugin has it, or else the method that it lacks."""
-    kind = plugin if isinstance(plugin, type) else type(plugin)
+    kind = plugin if isinstance(plugin, type) else type(unwrap(plugin))
     needs = _OBJECT_STORE_NEEDS if issubclass(kind, ObjectStore) else _FILESYSTEM_NEEDS
     return {
         ability: None if any(defines(plugin, method) for method in methods) else methods[0]
@@ -74,7 +75,7 @@ class Operations:
         store, path = self._asking(uri)
         for ability in wanted:
             if method := abilities(store.plugin)[ability]:
-                name = type(store.plugin).__name__
+                name = type(unwrap(store.plugin)).__name__
                 raise StatusError(Code.UNIMPLEMENTED, f"{self.scheme}:// cannot {ability}: {name} has no {method}()")
         return store, path
 

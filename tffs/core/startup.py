@@ -1,12 +1,13 @@
 """Building a plugin on first use, and again in a forked child."""
 
 import logging
-import os
 from collections.abc import Callable
 from typing import Any
 
 from tffs.base import Filesystem, ObjectStore
+from tffs.core import fork
 from tffs.core.calls.backend import Backend, Call, Policy
+from tffs.core.calls.layer import Layer, Plugin, unwrap
 from tffs.core.dirs.flat import FlatDirectories
 from tffs.core.dirs.real import RealDirectories
 from tffs.core.dirs.store import Store
@@ -14,8 +15,7 @@ from tffs.errors import TRANSIENT, Code, StatusError, cause_of, code_of
 
 log = logging.getLogger("tffs")
 
-Plugin = Filesystem | ObjectStore
-Factory = Callable[[], Plugin]
+Factory = Callable[[], Plugin | Layer]
 
 _KEPT_CODES = TRANSIENT | {Code.CANCELLED, Code.INVALID_ARGUMENT, Code.PERMISSION_DENIED, Code.UNAUTHENTICATED}
 
@@ -23,13 +23,13 @@ _KEPT_CODES = TRANSIENT | {Code.CANCELLED, Code.INVALID_ARGUMENT, Code.PERMISSIO
 class _Inheritable(Backend):
     """A file that was opened before a fork goes on through the child's plugin, not the parent's connections."""
 
-    def __init__(self, scheme: str, plugin: Plugin, policy: Policy, current: Callable[[], Store]) -> None:
-        self._pid, self._current = os.getpid(), current
+    def __init__(self, scheme: str, plugin: object, policy: Policy, current: Callable[[], Store]) -> None:
+        self._origin, self._current = fork.Origin(), current
         super().__init__(scheme, plugin, policy)
 
     @property
     def plugin(self) -> Any:
-        return self._plugin if self._pid == os.getpid() else self._current().plugin
+        return self._plugin if self._origin.is_here else self._current().plugin
 
     @plugin.setter
     def plugin(self, plugin: Any) -> None:
@@ -46,7 +46,7 @@ class LazyStore:
         self._builds: dict[int, Call[Store]] = {}
 
     def get(self) -> Store:
-        pid = os.getpid()
+        pid = fork.this_process()
         if store := self._stores.get(pid):
             return store
         try:
@@ -72,7 +72,7 @@ class LazyStore:
         return build
 
     def _wrap(self, plugin: object) -> Store:
-        if not isinstance(plugin, Filesystem | ObjectStore):
+        if not isinstance(unwrap(plugin), Plugin):
             raise TypeError(f"a plugin must be a tffs.Filesystem or tffs.ObjectStore, not {type(plugin).__name__}")
         backend = _Inheritable(self._scheme, plugin, self._policy, self.get)
-        return FlatDirectories(backend) if isinstance(plugin, ObjectStore) else RealDirectories(backend)
+        return FlatDirectories(backend) if isinstance(unwrap(plugin), ObjectStore) else RealDirectories(backend)

@@ -56,11 +56,7 @@ def _bind(schemes: list[str]) -> None:
     if lost := [scheme for scheme in schemes if scheme not in installed]:
         raise RegistrationError(f"the package for {lost[0]}:// is missing; copy the whole folder")
     bindings = [found.get(scheme) or registry.prepare(scheme, None, {}, origin="so") for scheme in schemes]
-    before, registry.with_tensorflow = registry.with_tensorflow, False
-    try:
-        registry.activate(*bindings)
-    finally:
-        registry.with_tensorflow = before
+    registry.activate(*bindings, with_tensorflow=False)
 
 
 def _status_library() -> ctypes.PyDLL:

@@ -1,8 +1,8 @@
 """Keeping a forked child's hands off the parent's open writers."""
 
-import os
 from typing import NoReturn
 
+from tffs.core import fork
 from tffs.errors import Code, StatusError
 from tffs.host.ffi import memory
 from tffs.host.ffi.handles import gatherers, writers
@@ -19,8 +19,8 @@ def _disown() -> None:
     gatherers.clear()
     for writer in writers.values():
         memory.keep_forever(writer.file)  # Freeing it could make the plugin's file publish or abort itself.
-        writer.file, writer.errand, writer.ended = _Inherited(), None, True
+        writer.file, writer.deferred, writer.ended = _Inherited(), None, True
 
 
 def install() -> None:
-    os.register_at_fork(after_in_child=_disown)
+    fork.in_child(_disown)

@@ -1,4 +1,4 @@
-"""The life of an open writer: which thread does its work, and what becomes of it when it is dropped."""
+"""Which thread does the work of an open writer: the caller's, or another if the caller cannot wait."""
 
 from collections.abc import Callable
 from typing import Any
@@ -17,10 +17,11 @@ _COLLECTOR_SECONDS = 2.0
 
 def opened(writer: OpenFile) -> None:
     caller = guard.caller()
-    writer.is_copy = copy_target.is_copying(caller)
+    writer.ended = is_copy = copy_target.is_copying(caller)  # The exit leaves a copy to the thread that makes it.
     writer.compressor = compressed_records.opening(caller)
     writers[writer.handle] = writer
     if isinstance(writer.file, BufferedWriter):
+        writer.file.is_copy_target = is_copy
         gatherers[writer.handle] = writer.file
 
 
@@ -34,15 +35,16 @@ def append(writer: OpenFile, data: bytes | memoryview) -> None:
         try:
             writer.file.append(kept)
         except BaseException:
-            _discard(writer)  # The caller was told that it worked, so what follows would have a hole.
+            if isinstance(writer.file, BufferedWriter):
+                writer.file.discard()  # The caller was told that it worked, so what follows would have a hole.
             raise
 
-    _errand(writer, "write", append_or_give_up).run_for(_patience())
+    _defer(writer, "write", append_or_give_up).run_for(_patience())
 
 
 def flush(writer: OpenFile, verb: str, function: Callable[[], object]) -> None:
     if detect.is_running_here():
-        _errand(writer, verb, function).result_within(_patience())
+        _defer(writer, verb, function).result_within(_patience())
     else:
         _in_turn(writer, function)
 
@@ -53,7 +55,7 @@ def close(writer: OpenFile, function: Callable[[], object]) -> None:
     try:
         if leaving:
             writer.interrupted = True
-            if not _errand(writer, "close", function).run_for(ctrl_c.GRACE_SECONDS):
+            if not _defer(writer, "close", function).run_for(ctrl_c.GRACE_SECONDS):
                 raise StatusError(Code.CANCELLED, "interrupted; it goes on in the background")
         else:
             flush(writer, "close", function)
@@ -66,18 +68,16 @@ def close(writer: OpenFile, function: Callable[[], object]) -> None:
 
 
 def release(writer: OpenFile) -> None:
-    """Publish a writer that TensorFlow has dropped."""
+    """Clean up a writer that TensorFlow has dropped, which as a rule publishes it."""
     gatherers.pop(writer.handle, None)
 
     def clean_up() -> None:
-        if writer.is_copy and getattr(writer.file, "atomic", False):
-            _discard(writer)  # A copy that worked has closed its target.
-        elif hasattr(writer.file, "cleanup"):
+        if hasattr(writer.file, "cleanup"):
             writer.file.cleanup()
 
     if detect.is_running_here():
         patience = _patience()
-    elif writer.interrupted or (writer.errand and not writer.errand.done):
+    elif writer.interrupted or (writer.deferred and not writer.deferred.done):
         patience = 0
     elif not writer.closed and deferral.last_ctrl_c >= writer.opened_at:
         patience = ctrl_c.GRACE_SECONDS  # It may be that Ctrl-C which is dropping the file.
@@ -89,31 +89,26 @@ def release(writer: OpenFile) -> None:
             if error.code is not Code.CANCELLED:
                 raise
         patience = 0  # Ctrl-C must arrive, and must not cost the bytes.
-    _errand(writer, "release", clean_up).run_for(patience)
-
-
-def _discard(writer: OpenFile) -> None:
-    if isinstance(writer.file, BufferedWriter):
-        writer.file.discard()
+    _defer(writer, "release", clean_up).run_for(patience)
 
 
 def _patience() -> float:
-    # If an earlier errand is stuck, this thread is probably what it waits for.
-    return 0 if any(errand.outlasted_a_wait for errand in list(deferred_calls.unfinished)) else _COLLECTOR_SECONDS
+    # If an earlier deferred call is stuck, this thread is probably what it waits for.
+    return 0 if any(deferred.outlasted_a_wait for deferred in list(deferred_calls.unfinished)) else _COLLECTOR_SECONDS
 
 
 def _in_turn(writer: OpenFile, function: Callable[[], Any]) -> None:
     try:
-        if writer.errand:
-            writer.errand.join()
-            writer.errand = None
+        if writer.deferred:
+            writer.deferred.join()
+            writer.deferred = None
         function()
     except BaseException as error:
         writer.interrupted = code_of(error) is Code.CANCELLED
         raise
 
 
-def _errand(writer: OpenFile, verb: str, function: Callable[[], object]) -> deferred_calls.DeferredCall:
+def _defer(writer: OpenFile, verb: str, function: Callable[[], object]) -> deferred_calls.DeferredCall:
     gatherers.pop(writer.handle, None)  # Later appends must not overtake this.
-    writer.errand = errand = deferred_calls.DeferredCall(verb, writer.uri, function, writer.errand)
-    return errand
+    writer.deferred = deferred = deferred_calls.DeferredCall(verb, writer.uri, function, writer.deferred)
+    return deferred

@@ -17,6 +17,7 @@ from fsspec.implementations.webhdfs import WebHDFS
 
 import tffs
 from tffs import Code
+from tffs.plugins.keywords import refuse_unknown
 from tffs.plugins.network import errors
 from tffs.plugins.network.host_names import Appender, ServerPaths, refuse_to_empty, replace_in_steps
 
@@ -51,9 +52,7 @@ class WebHdfs(tffs.Filesystem):
 
     @classmethod
     def check_options(cls, options: dict[str, Any]) -> None:
-        known = {*inspect.signature(WebHDFS.__init__).parameters, "aliases"} - {"self", "kwargs"}
-        if unknown := sorted(options.keys() - known):
-            raise TypeError(f"webhdfs has no option {unknown[0]!r}; its keywords are: {', '.join(sorted(known))}")
+        refuse_unknown("webhdfs", options, [*inspect.signature(WebHDFS.__init__).parameters, "aliases"])
         if isinstance(options.get("aliases"), str):
             raise TypeError("aliases must be a list of names")
 

@@ -5,6 +5,7 @@ import warnings
 
 from tffs.errors import RegistrationError
 from tffs.host.exit import sequence
+from tffs.host.ffi import loader
 from tffs.schemes import config, discovery, registry
 
 used_early: dict[str, registry.Binding] = {}
@@ -42,9 +43,11 @@ def available() -> dict[str, registry.Binding]:
 def claim() -> None:
     """Bind every available scheme that is free."""
     free = {name: binding for name, binding in available().items() if name not in registry.tables}
-    if taken := sorted(free.keys() & registry.taken_by_others()):
+    if taken := sorted(free.keys() & registry.taken_by_others(loader.is_wanted)):
         schemes = ", ".join(f"{name}://" for name in taken)
         warnings.warn(
             f"tffs leaves {schemes} to the library that registered first, such as tensorflow-io", stacklevel=2
         )
-    registry.activate(*(binding for name, binding in free.items() if name not in taken))
+    registry.activate(
+        *(binding for name, binding in free.items() if name not in taken), with_tensorflow=loader.is_wanted
+    )

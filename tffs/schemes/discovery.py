@@ -3,12 +3,14 @@
 import functools
 import importlib
 import inspect
+import os
 import sys
 from collections.abc import Callable
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
 from tffs.base import Filesystem, ObjectStore
+from tffs.core.calls.layer import Layer
 from tffs.core.startup import Factory
 from tffs.errors import Code, RegistrationError, StatusError, cause_of
 from tffs.schemes import manifest
@@ -20,6 +22,12 @@ _EXTRAS = {"s3": "s3", "s3a": "s3", "az": "azure", "http": "http", "https": "htt
 
 def installed() -> dict[str, EntryPoint]:
     """The plugins that packages declare, by name. Another package's wins over a built-in one."""
+    return _scan(tuple((entry, os.path.exists(entry) and os.path.getmtime(entry)) for entry in map(str, sys.path)))
+
+
+@functools.lru_cache(maxsize=1)
+def _scan(search_path: object) -> dict[str, EntryPoint]:
+    """A scan reads every package's metadata, so it is repeated only when a folder of `sys.path` has changed."""
     points = sorted(entry_points(group=GROUP), key=lambda point: not is_built_in(point))
     return {point.name: point for point in points}
 
@@ -50,7 +58,7 @@ def factory_finder(plugin: object, options: dict[str, Any]) -> Callable[[], Fact
         if point := installed().get(plugin):
             return _entry_point_finder(point, options)
         factory = _fsspec_adapter().for_protocol(plugin, options)
-    elif isinstance(plugin, Filesystem | ObjectStore):
+    elif isinstance(plugin, Filesystem | ObjectStore | Layer):
         _refuse(options)
         factory = functools.partial(_same, plugin)
     elif (fsspec := sys.modules.get("fsspec")) and isinstance(plugin, fsspec.AbstractFileSystem):
@@ -78,7 +86,7 @@ def _entry_point_finder(point: EntryPoint, options: dict[str, Any]) -> Callable[
     return lambda: functools.partial(load(point), **options)
 
 
-def _same(plugin: Filesystem | ObjectStore) -> Filesystem | ObjectStore:
+def _same(plugin: Any) -> Any:
     return plugin
 
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from tffs.abi import Tables
+from tffs.core import fork
 from tffs.core.budget import budget
 from tffs.core.calls.backend import Policy
 from tffs.core.operations import Operations
@@ -41,9 +42,6 @@ bindings: dict[str, Binding] = {}
 tables: dict[str, Tables] = {}
 """The tables of every scheme that was ever bound. TensorFlow never lets go of them."""
 
-with_tensorflow = True
-"""False where bindings are only wanted for their tables, so that TensorFlow is not imported."""
-
 listeners: list[Callable[[list[str]], None]] = []
 """Each is called with the schemes that TensorFlow has just been given."""
 
@@ -58,7 +56,7 @@ def _unlock_in_child() -> None:
     _lock = threading.RLock()  # The thread that held it may not exist here.
 
 
-os.register_at_fork(after_in_child=_unlock_in_child)
+fork.in_child(_unlock_in_child)
 
 
 def register(
@@ -80,7 +78,7 @@ def register(
     of `options`, go to the plugin. Registering a scheme again rebinds it; open files keep their old backend.
     """
     settings = {"root": root, "read_only": read_only, "timeout": timeout, "retries": retries, "options": options}
-    activate(prepare(scheme, plugin, settings | keywords, origin="register"))
+    activate(prepare(scheme, plugin, settings | keywords, origin="register"), with_tensorflow=loader.is_wanted)
 
 
 def unregister(scheme: str, /) -> None:
@@ -118,18 +116,18 @@ def check_scheme(scheme: str) -> None:
         )
 
 
-def taken_by_others() -> set[str]:
+def taken_by_others(with_tensorflow: bool) -> set[str]:
     """The schemes that TensorFlow or another library holds."""
     return loader.registered_schemes() - _loaded if with_tensorflow else set()
 
 
-def activate(*new: Binding) -> None:
-    """Put bindings in force: all of them, or none."""
+def activate(*new: Binding, with_tensorflow: bool) -> None:
+    """Put bindings in force: all of them, or none. Without TensorFlow they only get their tables."""
     configure_process()
     if with_tensorflow:
         loader.tensorflow()  # Outside the lock, since importing TensorFlow may itself register schemes.
     with _lock:
-        if taken := sorted({binding.scheme for binding in new} & taken_by_others()):
+        if taken := sorted({binding.scheme for binding in new} & taken_by_others(with_tensorflow)):
             raise RegistrationError(
                 f"{taken[0]}:// already belongs to TensorFlow or another library, such as tensorflow-io, and cannot be "
                 "replaced; do not import that library, or register the plugin under another scheme"

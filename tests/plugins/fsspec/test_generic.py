@@ -48,7 +48,7 @@ def test_unknown_protocol_is_refused_at_once_with_a_hint():
     ("protocol", "options", "words"),
     [
         ("sftp", {}, "host"),
-        ("sftp", {"host": "127.0.0.1", "user": "me"}, "no option 'user'.*username"),
+        ("sftp", {"host": "127.0.0.1", "user": "me"}, "no keyword 'user'.*username"),
         ("zip", {}, "fo="),
         ("zip", {"fo": "a.zip", "mode": "w"}, "only reads"),
         ("filecache", {}, "target_protocol"),

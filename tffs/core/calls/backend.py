@@ -1,17 +1,33 @@
-"""Calling a plugin: one deadline, one retry budget, and every failure as a `StatusError`."""
+"""Calling a plugin: one deadline, one retry budget, and every failure as a `StatusError`.
+
+A *request* is one plugin method, tried until it works, fails for good, or has used its retries. A *call* is a function
+on a worker thread that makes one or more requests under one deadline. A request to a remote plugin that is made outside
+a call gets a call of its own, while its caller waits. A plugin with `remote = False` is called directly.
+
+A call is queued, then running, then done. At any point it may be cancelled, because its waiter met the deadline or
+Ctrl-C, or because nobody wants its result any more. These rules hold:
+
+- A cancelled call begins no further attempt, but the one in flight cannot be stopped.
+- So a later change to an overlapping path waits for it. An upload that timed out can never land on top of a newer one.
+- A reply can be lost after the change was made. A repeated delete that finds nothing has therefore succeeded.
+
+For example, a `put` meets a 503, waits 50 ms, and stalls in its second attempt. At the deadline the waiter cancels the
+call and reports the 503. The program flushes again, and that `put` begins only when the stalled one has ended.
+"""
 
 import contextlib
 import itertools
 import random
-import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
-from tffs.base import Filesystem, ObjectStore
+from tffs.base import Reader, Stat
 from tffs.core import paths
-from tffs.core.calls import metrics, recent_replies, tasks
+from tffs.core.calls import cancellation, layer, metrics, recent_replies, results, tasks
+from tffs.core.calls.cancellation import Token, current
 from tffs.errors import TRANSIENT, Code, StatusError, cause_of, code_of
 
 T = TypeVar("T")
@@ -31,44 +47,33 @@ class Policy:
     retries: int = 10
 
 
-class _Running(threading.local):
-    call: "Call[Any] | None" = None
-
-
-_running = _Running()
-
-
 class Call(tasks.Task[T]):
     """Plugin work on another thread, so that the caller can leave when it stalls."""
 
+    pool = tasks.Pool(76)
+
     def __init__(self, backend: "Backend", function: Callable[[], T], size: int, changes: Sequence[str] = ()) -> None:
-        super().__init__(function)
-        self.backend = backend
-        self.abandoned = False
-        self.last_failure: StatusError | None = None
-        self._changes = changes
-        self._allowance = backend.policy.timeout * (1 + size / _BYTES_PER_TIMEOUT)
-        self.deadline = time.monotonic() + self._allowance
+        super().__init__(function, Token(None, backend, backend.policy.timeout * (1 + size / _BYTES_PER_TIMEOUT)))
+        self._backend, self.changes = backend, changes
 
-    def run(self) -> None:
-        outer, _running.call = _running.call, self
-        super().run()
-        _running.call = outer
+    def run(self) -> bool:
+        has_run = super().run()
         self._forget_unwanted_error()
+        return has_run
 
-    def made_progress(self) -> None:
-        self.deadline = time.monotonic() + self._allowance
-
-    def abandon(self) -> None:
-        """Make no further attempt. The one in flight cannot be stopped, so later changes to its path wait for it."""
-        self.abandoned = True
-        if self._changes and not self.done:
-            self.backend.stragglers[self] = self._changes
+    def cancel(self) -> None:
+        self.token.is_cancelled = True
+        if self.changes and not self.done:
+            self._backend.cancelled_changes.add(self)
+        with contextlib.suppress(IndexError):
+            self._unclaimed.pop()  # It never began, so it is over at once.
+            self.error = self.token.reason_to_stop()
+            self.finish()
         self._forget_unwanted_error()
 
     def _forget_unwanted_error(self) -> None:
         # Its traceback leads back to this call, and the cycle would keep the request's buffer until a collection.
-        if self.abandoned and self.error:
+        if self.token.is_cancelled and self.error:
             self.error = StatusError(code_of(self.error), cause_of(self.error))
 
     @property
@@ -76,23 +81,24 @@ class Call(tasks.Task[T]):
         """Whether it has run out of time or of retries, where a new call might work."""
         if self.done:
             return isinstance(self.error, StatusError) and self.error.code in TRANSIENT
-        return time.monotonic() > self.deadline
+        return self.token.seconds_left < 0
 
-    def check_wait(self) -> None:
+    def join(self) -> None:
         try:
-            super().check_wait()
-            if time.monotonic() > self.deadline:
-                raise self.overdue()
+            super().join()
         except BaseException:
-            self.abandon()
+            self.cancel()
             raise
 
-    def overdue(self) -> StatusError:
-        scaled = ", which grows with a transfer's size" if self._allowance > self.backend.policy.timeout else ""
-        limit = f"no answer within {self._allowance:.3g} s (the scheme's `timeout`{scaled})"
-        if failure := self.last_failure:
-            return StatusError(failure.code, f"{failure}; then {limit}")
-        return StatusError(Code.DEADLINE_EXCEEDED, limit)
+    def _hurry(self) -> None:
+        waiter = current.token
+        while waiter and not waiter.owner:
+            waiter = waiter.parent
+        if waiter:  # A plugin is using another scheme, and its own caller watches the deadline.
+            self.run_here()
+        else:
+            self.pool.queue.appendleft(self)  # Ahead of read-ahead that nobody waits for yet.
+            self.pool.find_thread()
 
 
 def io_timeout() -> float:
@@ -100,26 +106,18 @@ def io_timeout() -> float:
 
     It raises `TimeoutError` once the caller has given up, so calling it in a loop also ends a slow transfer.
     """
-    if (call := _running.call) is None:
+    if not (token := current.token) or not isinstance(token.owner, Backend):
         return Policy.timeout / 3
-    left = call.deadline - time.monotonic()
-    if call.abandoned or left <= 0:
+    if (left := token.seconds_left) <= 0 or token.reason_to_stop():
         raise TimeoutError("the call's deadline has passed")
-    return min(left, call.backend.policy.timeout / 3)
+    return min(left, token.owner.policy.timeout / 3)
 
 
 def made_progress() -> None:
     """Restart the running call's deadline, for work whose size is not known in advance."""
-    if call := _running.call:
+    if token := current.token:
         io_timeout()
-        call.made_progress()
-
-
-def defines(plugin: object, name: str) -> bool:
-    """Whether a plugin, or its class, has a method of its own by this name."""
-    method = getattr(plugin, name, None)
-    inherited = (getattr(base, name, None) for base in (Filesystem, ObjectStore))
-    return method is not None and getattr(method, "__func__", method) not in inherited
+        token.restart()
 
 
 class Backend:
@@ -131,10 +129,21 @@ class Backend:
         self.policy = policy
         self.remote: bool = plugin.remote
         self.width = tasks.WIDTH if self.remote else 1
-        self.stragglers: dict[Call[Any], Sequence[str]] = {}
+        self.reports_version = self.defines("read_into")
+        self.cancelled_changes: set[Call[Any]] = set()
 
     def defines(self, name: str) -> bool:
-        return defines(self.plugin, name)
+        return layer.defines(self.plugin, name)
+
+    def stat(self, path: str) -> Stat:
+        return results.checked_stat(self.request("stat", path, self.plugin.stat, path))
+
+    def read(self, path: str, offset: int, buffer: memoryview, file: Reader | None = None) -> tuple[int, Stat | None]:
+        """One request, by range or on an open `file`. It may come back short, and may not report the version."""
+        if file is not None:
+            return self.request("read", path, results.read_handle, file, offset, buffer, size=len(buffer))
+        method = results.read_into if self.reports_version else results.read
+        return self.request("read", path, method, self.plugin, path, offset, buffer, size=len(buffer))
 
     def start(self, function: Callable[[], T], *, size: int = 0, changes: Sequence[str] = ()) -> Call[T]:
         """Begin `function` in the background. The requests that it makes share one deadline."""
@@ -143,72 +152,52 @@ class Backend:
         return call
 
     def run(self, function: Callable[[], T], *, size: int = 0, changes: Sequence[str] = ()) -> T:
-        running = _running.call
-        if not self.remote or (running and running.backend is self):
+        if not self.remote or (current.token and current.token.owner is self):
             return function()
         return self.start(function, size=size, changes=changes).result()
 
-    def request(
-        self,
-        operation: str,
-        path: str,
-        function: Callable[[], T],
-        *,
-        size: int = 0,
-        moved: Callable[[T], int] | None = None,
-    ) -> T:
-        """Call one plugin method until it works. `moved` counts the bytes in its result, where that is not `size`."""
-        return self.run(lambda: self._retry(operation, path, function, size, moved, None), size=size)
+    def request(self, operation: str, path: str, method: Callable[..., T], *arguments: Any, size: int = 0) -> T:
+        """Call one plugin method, which moves up to `size` bytes, until it works."""
+        return self.run(partial(self._retry, operation, path, partial(method, *arguments), size, None), size=size)
 
     def change(
         self,
         operation: str,
         path: str,
-        function: Callable[[], T],
-        *,
+        method: Callable[..., T],
+        *arguments: Any,
         size: int = 0,
         already: Code | None = None,
         also: Sequence[str] = (),
     ) -> T | None:
         """As `request`, for a method that changes `path`, the paths in `also`, or anything below them.
 
-        A reply can be lost after the change was made. `already` is how the next attempt then fails.
+        `already` is the code with which an attempt fails if an earlier one made the change and its reply was lost.
         """
-
         changes = (path, *also)
 
-        def after_stragglers() -> T:
-            self._await_stragglers(changes)
-            return function()
+        def attempt() -> T:
+            self._await_cancelled_changes(changes)
+            return method(*arguments)
 
         try:
-            return self.run(
-                lambda: self._retry(operation, path, after_stragglers, size, None, already), size=size, changes=changes
-            )
+            return self.run(partial(self._retry, operation, path, attempt, size, already), size=size, changes=changes)
         finally:
             recent_replies.drop_all()
 
-    def _await_stragglers(self, changes: Sequence[str]) -> None:
-        for call, changed in self.stragglers.copy().items():
-            if call.done or call.orphaned:
-                self.stragglers.pop(call, None)
-            elif call is not _running.call and any(paths.overlap(a, b) for a in changed for b in changes):
-                while not call.wait(min(io_timeout(), 0.1)):
+    def _await_cancelled_changes(self, changes: Sequence[str]) -> None:
+        for call in self.cancelled_changes.copy():
+            if call.done or call.was_left_by_fork:
+                self.cancelled_changes.discard(call)
+            elif call.token is not current.token and any(paths.overlap(a, b) for a in call.changes for b in changes):
+                while not call.wait(min(io_timeout(), cancellation.POLL_SECONDS)):
                     pass
 
-    def _retry(
-        self,
-        operation: str,
-        path: str,
-        function: Callable[[], T],
-        size: int,
-        moved: Callable[[T], int] | None,
-        already: Code | None,
-    ) -> T:
+    def _retry(self, operation: str, path: str, function: Callable[[], T], size: int, already: Code | None) -> T:
         for attempt in itertools.count():
             began = time.perf_counter()
             try:
-                result = function()
+                result: Any = function()
             except Exception as error:
                 failure = self.translate(error)
                 metrics.record(self.scheme, operation, path, 0, time.perf_counter() - began, attempt, failure)
@@ -218,25 +207,21 @@ class Backend:
                     tries = f" (tried {attempt + 1} times)" if attempt else ""
                     raise StatusError(failure.code, f"{failure}{tries}") from error
             else:
-                count = moved(result) if moved else size
-                metrics.record(self.scheme, operation, path, count, time.perf_counter() - began, attempt, None)
-                return result
+                moved = result[0] if operation == "read" else size
+                metrics.record(self.scheme, operation, path, moved, time.perf_counter() - began, attempt, None)
+                return result  # type: ignore[no-any-return]
         raise AssertionError("unreachable")
 
     def _back_off(self, attempt: int, failure: StatusError) -> bool:
         """Wait before the next attempt, or say that there is none."""
-        call = _running.call
+        token = current.token
         pause = min(_FIRST_BACKOFF * 2 ** min(attempt, 16), _LONGEST_BACKOFF) * _jitter.uniform(0.5, 1)
-        if attempt >= self.policy.retries or (call and time.monotonic() + pause >= call.deadline):
+        if attempt >= self.policy.retries or (token and pause >= token.seconds_left):
             return False
-        if call:
-            call.last_failure = failure
-
-        def given_up() -> bool:
-            return call.abandoned if call else tasks.interrupted()
-
-        tasks.sleep(pause, given_up)
-        return not given_up()
+        if token:
+            token.last_failure = failure
+        cancellation.sleep(pause)
+        return True
 
     def translate(self, error: Exception) -> StatusError:
         if not isinstance(error, StatusError):

@@ -1,9 +1,9 @@
 """Counting and logging the calls made to plugins."""
 
 import logging
-import os
 from dataclasses import asdict, dataclass
 
+from tffs.core import fork
 from tffs.errors import StatusError, redact
 
 log = logging.getLogger("tffs.requests")
@@ -19,7 +19,7 @@ class _Totals:
 
 
 _totals: dict[tuple[str, str], _Totals] = {}
-os.register_at_fork(after_in_child=_totals.clear)
+fork.in_child(_totals.clear)
 
 
 def record(

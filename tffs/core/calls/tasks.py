@@ -1,17 +1,25 @@
-"""Work on background threads, and waiting for it.
+"""Work on a bounded number of background threads, and waiting for it.
+
+tffs has at most 128 threads, in three pools: one for calls to plugins, one for the helpers of `each`, and one for the
+host's deferred calls. Work nests, since a helper waits for calls and a plugin may use another scheme. That cannot
+deadlock, because a waiter whose task has found no thread runs the task itself. Only the outermost caller of a plugin
+never does, since it must stay free to leave at the deadline or on Ctrl-C. A thread that is stuck in a plugin past its
+deadline cannot be stopped, and no longer counts, so that one dead store cannot take every thread for good.
 
 `concurrent.futures` will not do: it refuses work once Python has begun to exit, which is when the last file is
 published. Nothing here takes a shared lock, so it is safe under garbage collection and after a fork.
 """
 
 import collections
-import os
 import threading
 import time
 from collections.abc import Callable, Iterable
 from typing import Any, Generic, TypeVar
 
-from tffs.errors import Code, StatusError
+from tffs.core import fork
+from tffs.core.calls import cancellation
+from tffs.core.calls.cancellation import POLL_SECONDS, Token, current
+from tffs.errors import StatusError
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -20,60 +28,120 @@ WIDTH = 16
 """How many requests one operation keeps in flight."""
 
 _IDLE_SECONDS = 30
-_POLL_SECONDS = 0.1
 
-interrupted: Callable[[], bool] = bool
-"""Whether the calling thread should give up its wait. The host layer replaces this to pass on Ctrl-C."""
-
-
-class _Share(threading.local):
-    """On a thread that works for `each`: whether its caller has left."""
-
-    is_unwanted: Callable[[], bool] = bool
+running: set["Task[Any]"] = set()
+fork.in_child(running.clear)
 
 
-_share = _Share()
+def _start_daemon(work: Callable[[], None]) -> None:
+    threading.Thread(target=work, name="tffs", daemon=True).start()
+
+
+class Pool:
+    """Threads that take tasks from a queue, and end when they have been idle for a while."""
+
+    def __init__(self, limit: int, start_thread: Callable[[Callable[[], None]], object] = _start_daemon) -> None:
+        self._limit, self._start_thread = limit, start_thread
+        self.queue: collections.deque[Task[Any]] = collections.deque()
+        # A thread is known by the lock that wakes it. Each has the token of the task that it runs, if any.
+        self._threads: dict[threading.Lock, Token | None] = {}
+        self._idle: collections.deque[threading.Lock] = collections.deque()
+        for state in (self.queue, self._threads, self._idle):
+            fork.in_child(state.clear)
+
+    def find_thread(self) -> bool:
+        """Wake or start a thread for the next task in the queue. False means that all of them are busy."""
+        try:
+            self._idle.pop().release()
+        except IndexError:
+            self._threads[wake := threading.Lock()] = None
+            tokens = list(self._threads.values())
+            if len(tokens) > self._limit and sum(not token or token.seconds_left > 0 for token in tokens) > self._limit:
+                del self._threads[wake]
+                return False
+            try:
+                self._start_thread(lambda: self._work(wake))
+            except RuntimeError:  # No thread can start, as during Python 3.12's exit.
+                del self._threads[wake]
+                self._run_next(None)
+        return True
+
+    def _work(self, wake: threading.Lock) -> None:
+        while True:
+            if not wake.acquire(timeout=_IDLE_SECONDS):
+                try:
+                    self._idle.remove(wake)
+                    break
+                except ValueError:  # A task is on its way.
+                    wake.acquire()
+            self._run_next(wake)
+            if self.queue:
+                self.find_thread()
+        del self._threads[wake]
+
+    def _run_next(self, wake: "threading.Lock | None") -> None:
+        try:
+            task = self.queue.popleft()
+        except IndexError:
+            task = None
+        if wake:
+            self._threads[wake] = task.token if task else None
+        has_run = task and task.run()
+        if wake:
+            self._threads[wake] = None
+            self._idle.append(wake)  # Before the waiter wakes, so that its next task finds this thread.
+        if task and has_run:
+            task.finish()
 
 
 class Task(Generic[T]):
-    """One function, run on another thread."""
+    """One function, run once on a thread of `pool`."""
 
-    def __init__(self, function: Callable[[], T]) -> None:
+    pool = Pool(32)
+
+    def __init__(self, function: Callable[[], T], token: Token) -> None:
+        self.token = token
         self.done = False
         self.error: BaseException | None = None
-        self._function = function
+        self._unclaimed = [function]  # The thread that pops it runs it.
         self._value: T
-        self._pid = os.getpid()
+        self._has_thread = True
         self._running = threading.Lock()
         self._running.acquire()
 
-    def start(self) -> None:
+    def start(self) -> bool:
+        """Queue the task, and return whether a thread was free for it."""
         running.add(self)
-        try:
-            _idle.pop().give(self)
-        except IndexError:
-            try:
-                threading.Thread(target=_Worker(self).work, name="tffs", daemon=True).start()
-            except RuntimeError:  # No thread can start, as during Python 3.12's exit.
-                self.run()
-                self.finish()
+        self.pool.queue.append(self)
+        self._has_thread = self.pool.find_thread()
+        return self._has_thread
 
-    def run(self) -> None:
+    def run(self) -> bool:
+        """Call the function under the task's token, unless another thread has begun to."""
         try:
-            self._value = self._function()
+            function = self._unclaimed.pop()
+        except IndexError:
+            return False
+        outer, current.token = current.token, self.token
+        try:
+            self._value = function()
         except BaseException as error:
             self.error = error
-        del self._function
+        current.token = outer
+        return True
 
     def finish(self) -> None:
         running.discard(self)
         self.done = True
         self._running.release()
 
+    def run_here(self) -> None:
+        if self.run():
+            self.finish()
+
     @property
-    def orphaned(self) -> bool:
-        """Whether a fork left the task behind, so that it will never finish here."""
-        return not self.done and self._pid != os.getpid()
+    def was_left_by_fork(self) -> bool:
+        return not self.done and not self.token.origin.is_here
 
     def wait(self, seconds: float) -> bool:
         if not self.done and self._running.acquire(timeout=seconds):
@@ -81,8 +149,19 @@ class Task(Generic[T]):
         return self.done
 
     def join(self) -> None:
-        while not self.wait(_POLL_SECONDS):
-            self.check_wait()
+        """Wait until the task is done. Raise if it, or this thread, has a reason to stop before that."""
+        if not self._has_thread and self._unclaimed:
+            self._hurry()
+        while not self.wait(POLL_SECONDS):
+            cancellation.check()
+            if reason := self.token.expiry():
+                raise StatusError(reason.code, reason.message)
+            if self._unclaimed:
+                self._hurry()
+
+    def _hurry(self) -> None:
+        """Somebody waits for this task, and no thread has begun it."""
+        self.run_here()
 
     def result(self) -> T:
         self.join()
@@ -94,44 +173,6 @@ class Task(Generic[T]):
             # Otherwise the traceback forms a cycle that keeps the caller's frames, and the files in them, alive.
             del self
 
-    def check_wait(self) -> None:
-        """Raise if there is no point in waiting longer."""
-        if self.orphaned:
-            raise StatusError(Code.ABORTED, "the request belongs to the parent process")
-        if interrupted() or _share.is_unwanted():
-            raise StatusError(Code.CANCELLED, "interrupted")
-
-
-class _Worker:
-    def __init__(self, task: Task[Any]) -> None:
-        self._task = task
-        self._wanted = threading.Lock()
-        self._wanted.acquire()
-
-    def give(self, task: Task[Any]) -> None:
-        self._task = task
-        self._wanted.release()
-
-    def work(self) -> None:
-        while True:
-            task = self._task
-            del self._task
-            task.run()
-            _idle.append(self)  # Before the waiter wakes, so that its next task finds this thread.
-            task.finish()
-            del task
-            if not self._wanted.acquire(timeout=_IDLE_SECONDS):
-                try:
-                    return _idle.remove(self)
-                except ValueError:  # A task is on its way.
-                    self._wanted.acquire()
-
-
-running: set[Task[Any]] = set()
-_idle: collections.deque[_Worker] = collections.deque()
-os.register_at_fork(after_in_child=running.clear)
-os.register_at_fork(after_in_child=_idle.clear)
-
 
 def each(function: Callable[[T], U], items: Iterable[T], width: int = WIDTH) -> list[U]:
     """`map`, several at once. After a failure no more are begun, and it is raised when the others have ended."""
@@ -140,14 +181,6 @@ def each(function: Callable[[T], U], items: Iterable[T], width: int = WIDTH) -> 
         return [function(item) for _, item in waiting]
     results: list[Any] = [None] * len(waiting)
     failures: dict[int, BaseException] = {}
-    caller_left, caller_is_unwanted = False, _share.is_unwanted
-
-    def work() -> None:
-        outer, _share.is_unwanted = _share.is_unwanted, lambda: caller_left or caller_is_unwanted()
-        try:
-            take_items()
-        finally:
-            _share.is_unwanted = outer
 
     def take_items() -> None:
         while not failures:
@@ -156,31 +189,25 @@ def each(function: Callable[[T], U], items: Iterable[T], width: int = WIDTH) -> 
             except IndexError:
                 return
             try:
-                if _share.is_unwanted():
-                    raise StatusError(Code.CANCELLED, "interrupted")
+                cancellation.check()
                 results[index] = function(item)
             except BaseException as error:
                 failures[index] = error
 
-    workers = [Task(work) for _ in range(min(width, len(waiting)))]
+    token, helpers = Token(current.token), []
     try:
-        for worker in workers:
-            worker.start()
-        for worker in workers:
-            worker.result()
+        for _ in range(min(width, len(waiting))):
+            helpers.append(helper := Task(take_items, token))
+            if not helper.start():
+                break
+        for helper in reversed(helpers):
+            helper.result()
     except BaseException:
-        # The workers give up their requests first, or one could undo what the caller does next.
-        caller_left, until = True, time.monotonic() + 3 * _POLL_SECONDS
-        for worker in workers:
-            worker.wait(max(0, until - time.monotonic()))
+        # The helpers give up their requests first, or one could undo what the caller does next.
+        token.is_cancelled, until = True, time.monotonic() + 3 * POLL_SECONDS
+        for helper in helpers:
+            helper.wait(max(0, until - time.monotonic()))
         raise
     if failures:
         raise failures[min(failures)]
     return results
-
-
-def sleep(seconds: float, stop: Callable[[], bool]) -> None:
-    """Sleep, but wake soon after `stop()` turns true."""
-    until = time.monotonic() + seconds
-    while (left := until - time.monotonic()) > 0 and not stop():
-        time.sleep(min(left, _POLL_SECONDS))

@@ -24,7 +24,8 @@ from tffs.core.dirs.store import (
 )
 from tffs.core.write.multipart import Multipart, is_worth_copying_in_parts
 from tffs.core.write.spool import Spool
-from tffs.core.write.writer import BufferedWriter, WholeWriter
+from tffs.core.write.whole import WholeWriter
+from tffs.core.write.writer import BufferedWriter
 from tffs.errors import TRANSIENT, Code, StatusError
 
 _SMALL_SCAN = 2 * PAGE
@@ -147,12 +148,7 @@ class FlatDirectories(Store):
         if append and (found := found or self.find(path)):
             is_large = self.backend.defines("start_upload") and found.size >= self.plugin.part_size
             held = found if is_large else self.download(path)
-        return self._writer(path, held, existed=bool(found))
-
-    def _writer(self, key: str, held: Spool | Stat | None = None, existed: bool = False) -> BufferedWriter:
-        writer = WholeWriter(self.backend, key, self.plugin.put, held)
-        writer.atomic, writer.existed = True, existed
-        return writer
+        return WholeWriter(self.backend, path, held, existed=bool(found))
 
     def _put_empty(self, key: str) -> None:
         self.backend.change("put", key, lambda: self.plugin.put(key, io.BytesIO()))
@@ -236,7 +232,7 @@ class FlatDirectories(Store):
             raise UndeletedError(next(iter(remaining.values())), len(remaining) - markers, markers)
 
     def _delete_one(self, key: str) -> dict[str, StatusError]:
-        failure = outcome(unless, Code.NOT_FOUND, self.change, "delete", key)
+        failure = self.try_to_remove("delete", key)
         return {key: failure} if failure else {}
 
     def _delete_batch(self, keys: list[str]) -> dict[str, StatusError]:
@@ -288,4 +284,4 @@ class FlatDirectories(Store):
         elif is_worth_copying_in_parts(self.backend, stat.size):
             Multipart(self.backend, target).copy(source, stat)
         elif not self.shortcut("copy", source, target, size=stat.size):
-            write_all(self._writer(target), self.pieces(source))
+            write_all(WholeWriter(self.backend, target), self.pieces(source))

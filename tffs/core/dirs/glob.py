@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from tffs.core import paths
-from tffs.core.dirs.store import Store, unless
-from tffs.errors import Code
+from tffs.core.dirs.store import ABSENT, Store, unless
 
 _CLASSES = {
     "alnum": "a-zA-Z0-9",
@@ -112,7 +111,7 @@ def _if_present(store: Store, uri: str) -> list[str]:
 
 
 def _exists(store: Store, path: str) -> bool:
-    return bool(unless(Code.NOT_FOUND, unless, Code.FAILED_PRECONDITION, store.stat, path))
+    return bool(unless(ABSENT, store.stat, path))
 
 
 def _search(store: Store, top: str, levels: list[Name]) -> list[str]:

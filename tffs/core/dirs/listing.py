@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from tffs.base import Page, Stat
 from tffs.core import paths
 from tffs.core.calls.backend import Backend, made_progress
+from tffs.core.calls.results import checked_stat
 from tffs.core.dirs.store import DIRECTORY, Listing
-from tffs.core.read.source import checked_stat
 from tffs.errors import Code, StatusError
 
 log = logging.getLogger("tffs")
@@ -36,7 +36,7 @@ def list_keys(backend: Backend, prefix: str, *, delimited: bool = False, limit: 
 def _pages(backend: Backend, prefix: str, delimited: bool, limit: int | None) -> tuple[Keys, bool]:
     def fetch(token: str | None) -> Page:
         size = min(limit or PAGE, PAGE)
-        page: Page = backend.request("list", prefix, lambda: backend.plugin.list_page(prefix, delimited, token, size))
+        page: Page = backend.request("list", prefix, backend.plugin.list_page, prefix, delimited, token, size)
         return page
 
     page = fetch(None)

@@ -6,7 +6,9 @@ from typing import NoReturn
 from tffs.base import Stat
 from tffs.core import paths
 from tffs.core.calls.backend import made_progress
+from tffs.core.calls.results import checked_stat
 from tffs.core.dirs.store import (
+    ABSENT,
     DIRECTORY,
     Listing,
     Store,
@@ -19,9 +21,10 @@ from tffs.core.dirs.store import (
     write_all,
     wrong_kind,
 )
-from tffs.core.read.source import checked_stat
+from tffs.core.write.handle import HandleWriter
 from tffs.core.write.spool import Spool
-from tffs.core.write.writer import BufferedWriter, HandleWriter, WholeWriter
+from tffs.core.write.whole import WholeWriter
+from tffs.core.write.writer import BufferedWriter
 from tffs.errors import Code, StatusError
 
 _COPY_STEP = 4 << 20
@@ -74,7 +77,7 @@ class RealDirectories(Store):
     def _is_link(self, path: str) -> bool:
         if not self.backend.defines("is_link"):
             return False
-        return bool(unless(Code.NOT_FOUND, self.backend.request, "is_link", path, lambda: self.plugin.is_link(path)))
+        return bool(unless(Code.NOT_FOUND, self.backend.request, "is_link", path, self.plugin.is_link, path))
 
     def _entry(self, path: str) -> Stat:
         """As `stat`, but a link is a file, whatever it points at."""
@@ -91,7 +94,7 @@ class RealDirectories(Store):
         return result
 
     def candidates(self, path: str, start: str) -> Listing:
-        return unless(Code.NOT_FOUND, unless, Code.FAILED_PRECONDITION, self.children, path) or {}
+        return unless(ABSENT, self.children, path) or {}
 
     def _list(self, path: str) -> Listing:
         def collect() -> Listing:
@@ -114,12 +117,10 @@ class RealDirectories(Store):
         found = self._check_writable(path)
         backend = self.backend
         if backend.defines("open_writer"):
-            file = unless(
-                Code.UNIMPLEMENTED, backend.change, "open", path, lambda: self.plugin.open_writer(path, append)
-            )
+            file = unless(Code.UNIMPLEMENTED, backend.change, "open", path, self.plugin.open_writer, path, append)
             if file is not None:
                 return HandleWriter(backend, path, file, found.size if found and append else 0)
-        writer = WholeWriter(backend, path, self.plugin.write, self.download(path) if found and append else None)
+        writer = WholeWriter(backend, path, self.download(path) if found and append else None)
         writer.flush()  # A file in a real directory exists from its open.
         return writer
 
@@ -163,7 +164,7 @@ class RealDirectories(Store):
         failures: list[StatusError] = []
 
         def remove(method: str, path: str) -> bool:
-            if failure := outcome(unless, Code.NOT_FOUND, self.change, method, path):
+            if failure := self.try_to_remove(method, path):
                 failures.append(failure)
             return not failure
 

@@ -6,12 +6,12 @@ from typing import Any, TypeVar
 
 from tffs.base import Stat
 from tffs.core import paths
+from tffs.core.budget import AHEAD_SHARE, Buffer
 from tffs.core.calls import tasks
 from tffs.core.calls.backend import Backend
-from tffs.core.read.ahead import AHEAD_SHARE, FIRST_REQUEST, Block, Buffer
+from tffs.core.read.ahead import FIRST_REQUEST, Block
 from tffs.core.read.handle import HandleReader
 from tffs.core.read.ranged import RangeReader
-from tffs.core.read.source import Source, stat_of
 from tffs.core.write.spool import Spool
 from tffs.core.write.writer import BufferedWriter
 from tffs.errors import Code, StatusError
@@ -23,6 +23,8 @@ Listing = dict[str, Stat | None]
 """The names in a directory, each with its `Stat` if that came for free."""
 
 DIRECTORY = Stat(is_dir=True)
+ABSENT = Code.NOT_FOUND, Code.FAILED_PRECONDITION
+"""How a path fails that is missing, or that lies below a file."""
 
 _PIECE = 4 << 20
 
@@ -43,12 +45,12 @@ class UndeletedError(StatusError):
         self.undeleted_files, self.undeleted_dirs = files, dirs
 
 
-def unless(code: Code, function: Callable[..., T], *arguments: Any) -> T | None:
-    """The function's result, or None if it fails with `code`."""
+def unless(codes: Code | tuple[Code, ...], function: Callable[..., T], *arguments: Any) -> T | None:
+    """The function's result, or None if it fails with one of `codes`."""
     try:
         return function(*arguments)
     except StatusError as error:
-        if error.code is not code:
+        if error.code not in (codes if isinstance(codes, tuple) else (codes,)):
             raise
         return None
 
@@ -131,7 +133,7 @@ class Store(ABC):
 
     def find(self, path: str) -> Stat | None:
         """What the plugin has at exactly `path`."""
-        return unless(Code.NOT_FOUND, stat_of, self.backend, path)
+        return unless(Code.NOT_FOUND, self.backend.stat, path)
 
     def each(self, function: Callable[[T], U], items: Iterable[T]) -> list[U]:
         return tasks.each(function, items, self.backend.width)
@@ -144,32 +146,39 @@ class Store(ABC):
         """Call a plugin method that changes its last path."""
         function = getattr(self.plugin, method)
         also = arguments[:-1] if method == "rename" else ()
-        self.backend.change(method, arguments[-1], lambda: function(*arguments), size=size, already=already, also=also)
+        self.backend.change(method, arguments[-1], function, *arguments, size=size, already=already, also=also)
+
+    def try_to_remove(self, method: str, path: str) -> StatusError | None:
+        """The reason why `path` remains, if it does."""
+        failure = outcome(self.change, method, path)
+        return failure if failure and failure.code is not Code.NOT_FOUND else None
 
     def shortcut(self, method: str, *arguments: str, size: int = 0, already: Code | None = None) -> bool:
         """As `change`, for an optional method. False means that the long way is needed."""
-
-        def attempt() -> bool:
-            self.change(method, *arguments, size=size, already=already)
-            return True
-
-        return self.backend.defines(method) and bool(unless(Code.UNIMPLEMENTED, attempt))
+        try:
+            if is_defined := self.backend.defines(method):
+                self.change(method, *arguments, size=size, already=already)
+        except StatusError as error:
+            if error.code is not Code.UNIMPLEMENTED:
+                raise
+            return False
+        return is_defined
 
     def open_reader(self, path: str) -> tuple[RangeReader | HandleReader, Stat]:
-        backend, source = self.backend, Source(self.backend, path)
+        backend = self.backend
         holds_files = backend.defines("open_reader")
-        if source.reports_version and backend.remote and not holds_files and not self.is_top(path):
+        if backend.reports_version and backend.remote and not holds_files and not self.is_top(path):
             buffer = Buffer.within_budget(FIRST_REQUEST, AHEAD_SHARE)
             if buffer:
-                count, found = unless(Code.NOT_FOUND, source.read_once, 0, buffer.view) or (0, None)
+                count, found = unless(Code.NOT_FOUND, backend.read, path, 0, buffer.view) or (0, None)
                 stat = self._check_readable(path, found)
-                return RangeReader(source, stat, Block(0, count, buffer, None) if count else None), stat
+                return RangeReader(backend, path, stat, Block(0, count, buffer, None) if count else None), stat
         stat = self._check_readable(path, self.find(path))
         if holds_files:
-            file = unless(Code.UNIMPLEMENTED, backend.request, "open", path, lambda: self.plugin.open_reader(path))
+            file = unless(Code.UNIMPLEMENTED, backend.request, "open", path, self.plugin.open_reader, path)
             if file is not None:
-                return HandleReader(backend, path, file), stat
-        return RangeReader(source, stat), stat
+                return HandleReader(backend, path, file, stat), stat
+        return RangeReader(backend, path, stat), stat
 
     def pieces(self, path: str) -> Iterator[memoryview]:
         """A file's content. Each piece is valid until the next is asked for."""

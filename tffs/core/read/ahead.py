@@ -1,17 +1,34 @@
-"""Read-ahead for one run of consecutive reads."""
+"""Read-ahead for one run of consecutive reads.
+
+TensorFlow asks for a file in small pieces, and each request to a store costs a round trip. A `ReadAhead` therefore
+keeps a queue of *blocks*: consecutive ranges of the file that have been fetched or are on their way. A read copies from
+the front of the queue, and then starts requests at its back until a *window* beyond the read is covered.
+
+The window grows with the run. A run from the start of the file is most likely a scan, and gets 16 times what it has
+read so far. Any other run gets only as much as it has read, so scattered reads fetch at most twice what they ask for.
+For example, a scan's first read of 256 KiB fetches 256 KiB ahead, its second 4 MiB, and from its 17th on the window is
+full, at 64 MiB in 16 blocks.
+
+Between two reads a stream is *resting*. If it rests for long while it holds more than its fair share of the memory
+budget, as a training set does during validation, another stream may take its blocks away. These rules hold:
+
+- The blocks cover the file without gaps from `_position` to `_planned`, and all come from the one version `stat`.
+- A block has memory of its own, which counts against the budget for as long as its request runs. Or it is *lent* a
+  part of the caller's buffer, which saves a copy, and then the read does not return while that request runs.
+- One thread uses a stream at a time. Whoever takes a stream out of `_resting` owns its blocks.
+- A failure closes the stream, so the next read starts afresh.
+"""
 
 import collections
-import contextlib
-import mmap
 import threading
 import time
 import weakref
 
 from tffs.base import Stat
-from tffs.core.budget import Reservation, budget
+from tffs.core.budget import AHEAD_SHARE, Buffer, budget
 from tffs.core.calls import tasks
-from tffs.core.calls.backend import Call
-from tffs.core.read.source import Source
+from tffs.core.calls.backend import Backend, Call
+from tffs.core.read import source
 
 SMALLEST_REQUEST = 64 << 10
 FIRST_REQUEST = 256 << 10
@@ -19,37 +36,13 @@ FIRST_REQUEST = 256 << 10
 _SMALLEST_AHEAD = 512 << 10
 _LARGEST_BLOCK = 8 << 20
 _LARGEST_WINDOW = 64 << 20
-_HUGE_PAGE = 2 << 20
 _MOST_BLOCKS = 16
 _RAMP = 16
 _PAUSE_SECONDS = 0.5
-AHEAD_SHARE = 0.75  # The rest of the budget is left for reads that somebody waits for, and for writes.
 
 _reading_ahead: "weakref.WeakSet[ReadAhead]" = weakref.WeakSet()
 _resting: "weakref.WeakKeyDictionary[ReadAhead, tuple[float, collections.deque[Block]]]" = weakref.WeakKeyDictionary()
-"""Streams between two reads, oldest first, with the time and their blocks. Whoever pops an entry owns the blocks."""
-
-
-def _mapping(size: int) -> mmap.mmap:
-    """Unlike a bytearray it is not zeroed under the GIL, and it goes back to the system when it is freed."""
-    memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
-    if size >= _HUGE_PAGE:
-        with contextlib.suppress(AttributeError, OSError):
-            memory.madvise(mmap.MADV_HUGEPAGE)  # Page faults would cost more than receiving the bytes.
-    return memory
-
-
-class Buffer:
-    """Memory that counts against the budget."""
-
-    def __init__(self, size: int, reservation: Reservation | None) -> None:
-        self.view = memoryview(_mapping(size) if size > FIRST_REQUEST else bytearray(size))
-        self.reservation = reservation
-
-    @classmethod
-    def within_budget(cls, size: int, share: float = 1.0) -> "Buffer | None":
-        reservation = budget.reserve(size, share)
-        return cls(size, reservation) if reservation else None
+"""Streams between two reads, oldest first, each with the time of its last read and its blocks."""
 
 
 class Block:
@@ -60,14 +53,11 @@ class Block:
 
 
 class ReadAhead:
-    """Fetches ahead by as much as the run has read, so scattered reads fetch at most twice what they ask for.
+    """One run of reads, which is also called a stream."""
 
-    A run from the start of the file is most likely a scan, and speeds up faster. One thread uses a stream at a time.
-    """
-
-    def __init__(self, source: Source, stat: Stat, position: int, first: Block | None = None) -> None:
+    def __init__(self, backend: Backend, path: str, stat: Stat, position: int, first: Block | None = None) -> None:
         self.stat = stat
-        self._source = source
+        self._backend, self._path = backend, path
         self._blocks = collections.deque([first] if first else [])
         self._position = position
         self._planned = first.end if first else position
@@ -78,7 +68,7 @@ class ReadAhead:
 
     def continues_at(self, offset: int) -> bool:
         blocks = tuple(self._blocks)  # Another stream may take them away.
-        if any(block.call and block.call.orphaned for block in blocks):
+        if any(block.call and block.call.was_left_by_fork for block in blocks):
             return False
         return (blocks[0].start if blocks else self._position) <= offset <= self._planned
 
@@ -112,7 +102,7 @@ class ReadAhead:
         blocks, self._blocks, self._spare = tuple(self._blocks), collections.deque(), None
         for block in blocks:
             if block.call:
-                block.call.abandon()
+                block.call.cancel()
         for block in blocks:
             # It must not write to the caller's memory after the caller has gone.
             while not block.buffer and block.call and not block.call.wait(1):
@@ -140,7 +130,7 @@ class ReadAhead:
                 stream._spare = None
                 while entry[1]:
                     if call := entry[1].pop().call:
-                        call.abandon()
+                        call.cancel()
                 return True
         return False
 
@@ -157,7 +147,7 @@ class ReadAhead:
             if end == block.end and block.buffer and block.buffer.reservation:
                 self._spare = block.buffer
         elif block.call:
-            block.call.abandon()
+            block.call.cancel()
         if block.end <= self._position:
             self._blocks.popleft()
 
@@ -193,7 +183,7 @@ class ReadAhead:
 
     def _may_lend(self) -> bool:
         # The main thread must be free to leave on Ctrl-C, which it cannot while a request holds its buffer.
-        return self._source.reports_version and threading.get_ident() != threading.main_thread().ident
+        return self._backend.reports_version and threading.get_ident() != threading.main_thread().ident
 
     def _buffer(self, size: int, *, waited_for: bool) -> Buffer | None:
         spare, self._spare = self._spare, None
@@ -208,13 +198,13 @@ class ReadAhead:
         return buffer
 
     def _fetch(self, own: Buffer | None, target: memoryview) -> None:
-        start, source, stat = self._planned, self._source, self.stat
+        backend, path, start, stat = self._backend, self._path, self._planned, self.stat
 
         def fetch(held: Buffer | None = own) -> None:  # The request keeps its reservation if it outlives the stream.
-            source.fetch(start, target, stat)
+            source.fetch(backend, path, start, target, stat)
 
         self._planned += len(target)
-        self._blocks.append(Block(start, self._planned, own, source.backend.start(fetch, size=len(target))))
+        self._blocks.append(Block(start, self._planned, own, backend.start(fetch, size=len(target))))
 
 
 def _fair_share() -> int:

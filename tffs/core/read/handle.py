@@ -2,11 +2,12 @@
 
 import time
 
-from tffs.base import Reader
+from tffs.base import Reader, Stat
+from tffs.core.budget import AHEAD_SHARE, Buffer
 from tffs.core.calls import recent_replies
 from tffs.core.calls.backend import Backend
-from tffs.core.read.ahead import AHEAD_SHARE, Buffer
-from tffs.core.read.source import checked_count
+from tffs.core.read.versions import NO_MARK, check_growth, mark_of, same_version
+from tffs.errors import Code, StatusError
 
 _STEP = 4 << 20
 _LONG_WAIT = 1e-3
@@ -19,8 +20,9 @@ class HandleReader:
     Then each request fetches as much as the run has read, and serves several of TensorFlow's.
     """
 
-    def __init__(self, backend: Backend, path: str, file: Reader) -> None:
-        self._backend, self._path, self._file = backend, path, file
+    def __init__(self, backend: Backend, path: str, file: Reader, stat: Stat) -> None:
+        self._backend, self._path, self._file, self._stat = backend, path, file, stat
+        self._mark = NO_MARK
         # Threads may race on these two, which only steer.
         self._run = 0, 0
         self._is_slow = False
@@ -31,6 +33,7 @@ class HandleReader:
         start = self._run[0] if offset == self._run[1] else offset
         count = 0
         while count < len(buffer) and (got := self._read_some(offset + count, buffer[count:], offset - start)):
+            self._mark = mark_of(offset + count, buffer[count : count + got])
             count += got
         self._run = start, offset + count
         return count
@@ -53,18 +56,36 @@ class HandleReader:
         return len(wanted)
 
     def _request(self, offset: int, target: memoryview) -> int:
-        def read() -> int:
-            return checked_count(self._file.read_into(offset, target), len(target))
-
         before = time.perf_counter() - time.thread_time()
-        count = self._backend.request("read", self._path, read, size=len(target), moved=int)
+        try:
+            count = self._backend.read(self._path, offset, target, self._file)[0]
+        except StatusError as error:
+            if error.code is not Code.ABORTED or not self._follow_growth():
+                raise
+            count = self._backend.read(self._path, offset, target, self._file)[0]
         self._is_slow = time.perf_counter() - time.thread_time() - before > _LONG_WAIT
         return count
+
+    def _follow_growth(self) -> bool:
+        """The plugin's reader has found its file changed. Open it again, and go on if it has only grown."""
+        backend, path = self._backend, self._path
+        if same_version(self._stat, seen := backend.stat(path)):
+            return False
+        file = backend.request("open", path, backend.plugin.open_reader, path)
+        try:
+            check_growth(self._stat, seen, lambda at, into: backend.read(path, at, into, file)[0], self._mark)
+            file, self._file, self._stat = self._file, file, seen
+        finally:
+            self._close(file)
+        return True
 
     def cleanup(self) -> None:
         recent_replies.drop()
         self._ahead = 0, _NOTHING, None
+        self._close(self._file)
+
+    def _close(self, file: Reader) -> None:
         if self._backend.remote:
-            self._backend.start(self._file.close)
+            self._backend.start(file.close)
         else:
-            self._file.close()
+            file.close()

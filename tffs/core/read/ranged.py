@@ -5,27 +5,26 @@ import contextlib
 import time
 
 from tffs.base import Stat
+from tffs.core.budget import AHEAD_SHARE, Buffer
 from tffs.core.calls import recent_replies
-from tffs.core.read.ahead import AHEAD_SHARE, FIRST_REQUEST, Block, Buffer, ReadAhead
-from tffs.core.read.source import ChangedError, Source, ended_early, same_version
+from tffs.core.calls.backend import Backend
+from tffs.core.read import source
+from tffs.core.read.ahead import FIRST_REQUEST, Block, ReadAhead
+from tffs.core.read.versions import NO_MARK, ChangedError, Mark, check_growth, mark_of, same_version
 from tffs.errors import Code, StatusError
 
-_MARK_SIZE = 1024
 _STEP = 4 << 20
 _MOST_STREAMS = 8
 _FRESH_SECONDS = 1.0
-
-Mark = tuple[int, bytes]
-"""An offset, and the bytes that were delivered from there."""
 
 
 class RangeReader:
     """Reads by stateless ranges. It delivers one version of the file, or later ones that only added to it."""
 
-    def __init__(self, source: Source, stat: Stat, first: Block | None = None) -> None:
-        self._source = source
+    def __init__(self, backend: Backend, path: str, stat: Stat, first: Block | None = None) -> None:
+        self._backend, self._path = backend, path
         self._stat = stat
-        self._mark: Mark = (0, b"")
+        self._mark = NO_MARK
         self._end_reported = False
         self._asked = time.monotonic(), recent_replies.changes
         self._whole: tuple[Stat, Buffer] | None = None
@@ -35,7 +34,7 @@ class RangeReader:
             whole.view[:] = first.buffer.view[: stat.size]
             self._whole = stat, whole
         elif first:
-            self._streams.append(ReadAhead(source, stat, 0, first))
+            self._streams.append(ReadAhead(backend, path, stat, 0, first))
 
     def fill(self, offset: int, buffer: memoryview) -> int:
         recent_replies.drop()
@@ -67,10 +66,10 @@ class RangeReader:
         if start <= offset and offset + len(wanted) <= start + len(marked):
             wanted[:] = marked[offset - start : offset - start + len(wanted)]
             return len(wanted)
-        if self._source.backend.remote:
+        if self._backend.remote:
             try:
                 self._fill_ahead(offset, wanted, known)
-                self._mark = _mark(offset, wanted)
+                self._mark = mark_of(offset, wanted)
                 return len(wanted)
             except ChangedError as change:
                 self._accept(known, change.stat, self._mark)
@@ -91,7 +90,7 @@ class RangeReader:
         """A small file is fetched once and kept, since TensorFlow reads an index from its end backwards."""
         is_untouched = not (self._whole or self._streams or self._mark[1])
         if is_untouched and known.size <= FIRST_REQUEST and (whole := Buffer.within_budget(known.size, AHEAD_SHARE)):
-            self._source.fetch_whole(whole.view, known)
+            source.fetch_whole(self._backend, self._path, whole.view, known)
             self._whole = known, whole
         stat, content = self._whole or (None, None)
         return content if stat is known else None
@@ -108,7 +107,7 @@ class RangeReader:
                 return stream
             else:
                 self._streams.appendleft(stream)
-        return ReadAhead(self._source, known, offset)
+        return ReadAhead(self._backend, self._path, known, offset)
 
     def _fill_in_steps(self, offset: int, buffer: memoryview) -> int:
         """One request at a time, which makes headway even if the file grows between any two."""
@@ -116,21 +115,21 @@ class RangeReader:
         while count < len(buffer) and offset + count < (known := self._stat).size:
             step = buffer[count : count + min(_STEP, known.size - offset - count)]
             got, seen = self._read_once(offset + count, step)
-            mark = _mark(offset + count, step[:got])
-            if not same_version(known, seen := seen or self._source.stat()):
+            mark = mark_of(offset + count, step[:got])
+            if not same_version(known, seen := seen or self._backend.stat(self._path)):
                 self._accept(known, seen, self._mark, mark)
             elif not got:
-                raise ended_early(offset + count, known)
+                raise source.ended_early(offset + count, known)
             if got:
                 self._mark = mark
             count += got
         return count
 
     def _read_once(self, offset: int, buffer: memoryview) -> tuple[int, Stat | None]:
-        if not self._source.backend.remote:
-            return self._source.read_once(offset, buffer)
+        if not self._backend.remote:
+            return self._backend.read(self._path, offset, buffer)
         own = memoryview(bytearray(len(buffer)))  # The request may outlive this call.
-        count, seen = self._source.read_once(offset, own)
+        count, seen = self._backend.read(self._path, offset, own)
         buffer[:count] = own[:count]
         return count, seen
 
@@ -145,7 +144,7 @@ class RangeReader:
             return False
         known = self._stat
         try:
-            if same_version(known, seen := self._source.stat()):
+            if same_version(known, seen := self._backend.stat(self._path)):
                 return False
             self._accept(known, seen, self._mark)
         except StatusError as error:
@@ -156,20 +155,7 @@ class RangeReader:
         return True
 
     def _accept(self, known: Stat, seen: Stat, *marks: Mark) -> None:
-        """Go on with a new version if it is strictly longer and the bytes last delivered are still in place."""
-        if seen.is_dir or seen.size <= known.size or not all(self._is_in_place(*mark) for mark in marks):
-            raise StatusError(Code.ABORTED, "the file was replaced while it was being read; open it again")
+        """Go on with a new version if the file has only grown."""
+        check_growth(known, seen, lambda offset, buffer: self._backend.read(self._path, offset, buffer)[0], *marks)
         if seen.size > self._stat.size:
             self._stat = seen
-
-    def _is_in_place(self, offset: int, expected: bytes) -> bool:
-        found = memoryview(bytearray(len(expected)))
-        filled = 0
-        while filled < len(found) and (count := self._source.read_once(offset + filled, found[filled:])[0]):
-            filled += count
-        return found[:filled] == expected
-
-
-def _mark(offset: int, delivered: memoryview) -> Mark:
-    tail = bytes(delivered[-_MARK_SIZE:])
-    return offset + len(delivered) - len(tail), tail

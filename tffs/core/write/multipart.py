@@ -9,7 +9,9 @@ from functools import partial
 from tffs.base import Stat, Upload
 from tffs.core.calls import tasks
 from tffs.core.calls.backend import Backend, Call
-from tffs.core.read.source import ChangedError, Source, checked_stat, stat_of
+from tffs.core.calls.results import checked_stat
+from tffs.core.read.source import fetch
+from tffs.core.read.versions import ChangedError
 from tffs.core.write.spool import Spool
 from tffs.errors import TRANSIENT, Code, StatusError
 
@@ -103,12 +105,12 @@ class Multipart:
             allowance = self._backend.plugin.part_size + self._size // _JOINING_SPEEDUP
             stat = self._change("complete", lambda: upload.complete(self._count), allowance)
             self._completed = True
-        return checked_stat(stat) if stat else stat_of(self._backend, self._key)
+        return checked_stat(stat) if stat else self._backend.stat(self._key)
 
     def abort(self) -> None:
         self._waiting.clear()
         while self._in_flight:
-            self._in_flight.pop()[1].abandon()
+            self._in_flight.pop()[1].cancel()
         if (upload := self._upload) and not self._completed:
             self._backend.change("abort", self._key, upload.abort, already=Code.NOT_FOUND)
 
@@ -135,8 +137,9 @@ class Multipart:
         if self._count + more > self._backend.plugin.max_parts:
             raise StatusError(Code.RESOURCE_EXHAUSTED, "the object needs more parts than the store allows")
         if self._upload is None:
-            backend, key = self._backend, self._key
-            self._upload = backend.request("start_upload", key, lambda: backend.plugin.start_upload(key))
+            self._upload = self._backend.request(
+                "start_upload", self._key, self._backend.plugin.start_upload, self._key
+            )
         return self._upload
 
     def _change(self, operation: str, function: Callable[[], object], allowance: int, size: int = 0) -> object:
@@ -162,7 +165,7 @@ class Multipart:
         spool, step = Spool(), memoryview(bytearray(min(size, 1 << 20)))
         try:
             while left := size - spool.size:
-                Source(self._backend, source).fetch(offset + spool.size, step[:left], stat)
+                fetch(self._backend, source, offset + spool.size, step[:left], stat)
                 spool.append(step[:left])
         except ChangedError:
             raise StatusError(Code.ABORTED, "the object was replaced while it was being copied") from None

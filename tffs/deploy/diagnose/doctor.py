@@ -158,13 +158,13 @@ def _plugins(bindings: dict[str, registry.Binding], secrets: Secrets) -> Iterato
 
 def _access(tf: Any, uri: str, bindings: dict[str, registry.Binding]) -> Finding:
     scheme = uri.partition("://")[0] if "://" in uri else ""
-    others = registry.taken_by_others()
+    others = registry.taken_by_others(with_tensorflow=True)
     if scheme not in bindings and scheme not in others:
         remedy = f"install its plugin, or define [schemes.{scheme}] in the file that TFFS_CONFIG names"
         return Finding("access", "fault", f"nothing provides {scheme}://", remedy)
     try:
         if scheme not in others:
-            registry.activate(bindings[scheme])
+            registry.activate(bindings[scheme], with_tensorflow=True)
         if (stat := tf.io.gfile.stat(uri)).is_directory:
             seen = f"a directory with {len(tf.io.gfile.listdir(uri))} entries"
         else:

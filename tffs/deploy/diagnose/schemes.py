@@ -5,6 +5,7 @@ import json
 from dataclasses import asdict, dataclass, field
 
 from tffs.base import Filesystem, ObjectStore
+from tffs.core.calls.layer import unwrap
 from tffs.core.operations import Operations, abilities
 from tffs.deploy import CommandError
 from tffs.deploy.diagnose.secrets import Secrets, only_the_report
@@ -44,19 +45,19 @@ def run(arguments: argparse.Namespace) -> int:
 
 def describe(binding: Binding, secrets: Secrets) -> Scheme:
     """A plugin is built, and so may connect, only if it comes from a factory and nothing else tells what it is."""
-    contract = binding.operations
-    assert isinstance(contract, Operations)
+    operations = binding.operations
+    assert isinstance(operations, Operations)
     try:
-        factory = contract.find_factory()
+        factory = operations.find_factory()
         secrets.learn(factory)
         kind = getattr(factory, "func", factory)
         plugin = (
-            kind if isinstance(kind, type) and issubclass(kind, Filesystem | ObjectStore) else contract.store.plugin
+            kind if isinstance(kind, type) and issubclass(kind, Filesystem | ObjectStore) else operations.store.plugin
         )
     except Exception as error:
         return Scheme(binding.scheme, binding.origin, problem=secrets.hide(cause_of(error)))
     can = [ability for ability, lacking in abilities(plugin).items() if not lacking]
-    if contract.policy.read_only:
+    if operations.policy.read_only:
         can = [ability for ability in can if ability in ("read", "list")]
-    kind = plugin if isinstance(plugin, type) else type(plugin)
+    kind = plugin if isinstance(plugin, type) else type(unwrap(plugin))
     return Scheme(binding.scheme, binding.origin, f"{kind.__module__}:{kind.__qualname__}", can)

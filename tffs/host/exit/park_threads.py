@@ -14,7 +14,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from tffs.core.calls import tasks
+from tffs.core.calls import cancellation
 from tffs.host.ffi import guard, handles
 
 _LONGEST_WAIT = 2.0
@@ -41,7 +41,7 @@ def park(pipelines_are_live: bool) -> None:
     """From now on a thread that enters a callback, or waits in one, stays there. Return when they all have."""
     handles.gatherers.clear()
     guard.retire_all(stop_other_threads)
-    tasks.interrupted = stop_other_threads(bool)
+    cancellation.watchers.insert(0, stop_other_threads(lambda: False))
     until, calm = time.monotonic() + _LONGEST_WAIT, 0
     while calm < _CALM_POLLS and time.monotonic() < until:
         time.sleep(_POLL_SECONDS)

@@ -15,7 +15,7 @@ from tffs.host.gc import deferred_calls
 
 def flush(summary_writers: list[Any]) -> None:
     """Get every byte to its store, and leave the files open for whatever runs next."""
-    _finish_errands()
+    _finish_deferred_calls()
     if _ended_by_exception():
         _for_each(_spare_old_object)
     if _own():
@@ -29,13 +29,13 @@ def flush(summary_writers: list[Any]) -> None:
 
 
 def close() -> None:
-    _finish_errands()
+    _finish_deferred_calls()
     _for_each(_close)
 
 
 def _own() -> list[OpenFile]:
     """Without those that a fork has left here, or that have failed or ended."""
-    return [writer for writer in list(writers.values()) if not writer.ended and not writer.is_copy]
+    return [writer for writer in list(writers.values()) if not writer.ended]
 
 
 def _for_each(step: Callable[[OpenFile], None]) -> None:
@@ -60,15 +60,17 @@ def _give_up(writer: OpenFile, reason: str) -> None:
 
 
 def _spare_old_object(writer: OpenFile) -> None:
-    if isinstance(writer.file, BufferedWriter) and writer.file.would_replace:
-        writer.ended = True
-        _say(f"{redact(writer.uri)} keeps its old content: the program failed before it flushed or closed the new")
-        with contextlib.suppress(Exception):
-            writer.file.discard()
+    if isinstance(file := writer.file, BufferedWriter):
+        file.may_be_incomplete = reason = "the program failed before it flushed or closed the new"
+        if file.reason_to_discard() == reason:
+            writer.ended = True
+            _say(f"{redact(writer.uri)} keeps its old content: {reason}")
+            with contextlib.suppress(Exception):
+                file.cleanup()
 
 
 def _flush(writer: OpenFile) -> None:
-    if isinstance(writer.file, BufferedWriter) and not writer.file.wants_publishing:
+    if isinstance(writer.file, BufferedWriter) and writer.file.reason_to_discard():
         return
     if record_writer := writer.compressor and writer.compressor():
         compressed_records.finish(record_writer)
@@ -84,9 +86,9 @@ def _close(writer: OpenFile) -> None:
         writer.file.close()
 
 
-def _finish_errands() -> None:
-    for errand in list(deferred_calls.unfinished):
-        errand.join()
+def _finish_deferred_calls() -> None:
+    for deferred in list(deferred_calls.unfinished):
+        deferred.join()
 
 
 def _ended_by_exception() -> bool:

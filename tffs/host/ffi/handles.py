@@ -13,14 +13,13 @@ class OpenFile:
     def __init__(self, file: Any, uri: str, handle: int) -> None:
         self.file, self.uri, self.handle = file, uri, handle
         self.opened_at = time.monotonic()
-        self.errand: Task[Any] | None = None
+        self.deferred: Task[Any] | None = None
         """The last work on the file that went to the background."""
         self.interrupted = False
         """Whether Ctrl-C has cut short a wait for this file."""
         self.closed = False
         self.ended = False
         """Whether there is nothing left for this process to do for the file at exit."""
-        self.is_copy = False
         self.compressor: Any = None
         """A weak reference to the TFRecordWriter that holds back compressed bytes for this file."""
 

@@ -20,6 +20,9 @@ _REGISTER_IMPL = "_ZN10tensorflow23filesystem_registration28RegisterFilesystemPl
 Schemes = Mapping[str, Sequence[ctypes.Structure]]
 """The four tables of each scheme, in the order of `structs.TABLES`."""
 
+is_wanted = True
+"""False for the whole life of a process that calls the tables itself, so that `tffs.register` imports nothing."""
+
 
 def tensorflow() -> Any:
     """Import TensorFlow, and check that tffs can work with it."""

@@ -3,12 +3,13 @@
 import _thread
 import contextlib
 import logging
-import os
 import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from tffs.core.calls.tasks import Task
+from tffs.core import fork
+from tffs.core.calls.cancellation import Token
+from tffs.core.calls.tasks import Pool, Task
 from tffs.errors import Code, StatusError, cause_of, code_of, redact
 from tffs.host.gc import detect
 
@@ -18,48 +19,48 @@ _COLLECTOR_SECONDS = 30.0
 _WILDCARD = re.compile(r"[*?\[\\]")
 
 unfinished: dict["DeferredCall", None] = {}
-os.register_at_fork(after_in_child=unfinished.clear)
+fork.in_child(unfinished.clear)
 
 
 class DeferredCall(Task[Any]):
-    """A call on `uri` that runs on a thread of its own, once the errand `after` has ended."""
+    """A call on `uri` that runs on another thread, once the deferred call `after` has ended."""
+
+    # `threading.Thread` waits for locks that the caller may hold, if the garbage collector has interrupted it.
+    pool = Pool(16, lambda work: _thread.start_new_thread(work, ()))
 
     def __init__(self, verb: str, uri: str, function: Callable[[], object], after: Task[Any] | None = None) -> None:
-        super().__init__(function)
+        def in_turn() -> object:
+            if after:
+                after.join()
+            return function()
+
+        super().__init__(in_turn, Token())
         self.verb, self.uri = verb, uri
         self.outlasted_a_wait = False
-        self._after = after
-        # Whoever takes the outcome reports it: the caller if it still waits, or else the errand's thread.
-        self._unclaimed = [True]
+        # A failure is reported once: raised to the caller if that still waits, and otherwise logged.
+        self._outcome = [True]
 
-    def start(self) -> None:
+    def start(self) -> bool:
         unfinished[self] = None
-        try:
-            # `threading.Thread` waits for locks that the caller may hold, if the collector has interrupted it.
-            _thread.start_new_thread(self._work, ())
-        except RuntimeError:  # No thread can start, as during Python 3.12's exit.
-            self._work()
+        return super().start()
 
-    def _work(self) -> None:
-        if self._after:
-            self._after.join()
-        self._after = None
-        self.run()
-        if not self._claim() and self.error:
+    def finish(self) -> None:
+        if not self._take_outcome() and self.error:
             report(self.verb, self.uri, self.error)
         del unfinished[self]
-        self.finish()
+        super().finish()
 
-    def _claim(self) -> bool:
+    def _take_outcome(self) -> bool:
+        """True for the first that asks, of the thread that has finished and the caller that has stopped waiting."""
         try:
-            return self._unclaimed.pop()
+            return self._outcome.pop()
         except IndexError:
             return False
 
     def run_for(self, seconds: float) -> bool:
         """Start, and wait for up to `seconds`. False means that the work goes on, and will log its own failure."""
         self.start()
-        if not self.wait(seconds) and self._claim():
+        if not self.wait(seconds) and self._take_outcome():
             self.outlasted_a_wait = seconds > 0
             return False
         if self.error:
@@ -73,7 +74,7 @@ class DeferredCall(Task[Any]):
 
 
 class StillRunningError(StatusError):
-    """The caller has stopped waiting for an errand."""
+    """The caller has stopped waiting for a deferred call."""
 
 
 def report(verb: str, uri: str, error: BaseException) -> None:
@@ -90,12 +91,12 @@ def reporting(verb: str, uri: str) -> Iterator[None]:
 
 
 def call(function: Callable[..., Any], verb: str, uris: list[str]) -> Any:
-    """Call a filesystem operation after the errands at or below its URIs, so that none of them lands later."""
+    """Call a filesystem operation after the deferred calls at or below its URIs, so that none of them lands later."""
     earlier = _touching(uris) if unfinished else []
 
     def in_turn() -> Any:
-        for errand in earlier:
-            errand.join()
+        for deferred in earlier:
+            deferred.join()
         return function(*uris)
 
     if detect.is_running_here():
@@ -105,4 +106,4 @@ def call(function: Callable[..., Any], verb: str, uris: list[str]) -> Any:
 
 def _touching(uris: list[str]) -> list[DeferredCall]:
     prefixes = tuple(_WILDCARD.split(uri)[0] for uri in uris)
-    return [errand for errand in list(unfinished) if errand.uri.startswith(prefixes)]
+    return [deferred for deferred in list(unfinished) if deferred.uri.startswith(prefixes)]

@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 
-from tffs.core.calls import tasks
+from tffs.core.calls import cancellation
 from tffs.host.ffi import guard, internals
 from tffs.host.ffi.handles import OpenFile
 from tffs.host.signals import deferral
@@ -53,5 +53,5 @@ def leaving_with_block() -> KeyboardInterrupt | None:
 
 
 def install() -> None:
-    tasks.interrupted = is_overdue
+    cancellation.watchers.append(is_overdue)
     internals.expect("WITH_EXCEPT_START" in dis.opmap, "Python leaves a with block in a new way")

@@ -10,7 +10,6 @@ import _signal  # type: ignore[import-not-found]
 import _thread
 import ctypes
 import functools
-import os
 import signal
 import sys
 import threading
@@ -20,6 +19,7 @@ from dataclasses import dataclass
 from types import FrameType
 from typing import Any
 
+from tffs.core import fork
 from tffs.host.ffi import guard, internals, memory
 from tffs.host.signals import error_constructors
 
@@ -173,7 +173,7 @@ def install() -> None:
     _ring = functools.partial(add_pending_call(("Py_AddPendingCall", ctypes.pythonapi)), is_true, id(_bell))
     _check_receipts()
     _signal.signal, _signal.getsignal = _set_deferred, _get_unwrapped
-    os.register_at_fork(after_in_child=_forget)
+    fork.in_child(_forget)
     if threading.current_thread() is threading.main_thread():
         _wrap_existing()
     else:

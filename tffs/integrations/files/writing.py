@@ -9,7 +9,9 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
+from tffs.core import fork
 from tffs.core.calls import tasks
+from tffs.core.calls.cancellation import Token
 from tffs.errors import cause_of
 
 log = logging.getLogger("tffs")
@@ -32,7 +34,7 @@ class Draft(io.RawIOBase):
         self.has_ended = False
         self._write, self._publish, self._discard = write, publish, discard
         self._size = 0
-        self._pid = os.getpid()
+        self._origin = fork.Origin()
 
     def writable(self) -> bool:
         return True
@@ -71,10 +73,10 @@ class Draft(io.RawIOBase):
 
     def abandon(self) -> None:
         """Discard the draft of a file object that was never closed."""
-        if not self.has_ended and self._pid == os.getpid():
+        if not self.has_ended and self._origin.is_here:
             log.warning("tffs: %s was never closed, so what was written to it is discarded", self.name)
             # The garbage collector may be running on the very thread that the store's client needs.
-            task = tasks.Task(self.discard)
+            task = tasks.Task(self.discard, Token())
             task.start()
             task.wait(_CLEAN_UP_SECONDS)
 

@@ -1,6 +1,5 @@
 """botocore's credential chain, with a bound on every wait and errors that never look like a missing file."""
 
-import os
 import threading
 import time
 from collections.abc import Callable
@@ -13,6 +12,7 @@ import botocore.session
 
 from tffs import Code, StatusError, io_timeout
 from tffs.plugins.aws.settings import Settings
+from tffs.plugins.process import ThisProcess
 
 _SEARCH_INTERVAL = 10.0  # A search that finds nothing waits for the instance metadata service.
 _STILL_GOOD = 600
@@ -93,7 +93,7 @@ class Credentials:
 
     def _begin(self, function: Callable[[], Keys]) -> _Fetch:
         """One fetch serves all the threads that want it."""
-        name = os.getpid(), function.__name__
+        name = ThisProcess().id, function.__name__
 
         def fetch_once() -> Keys:
             try:

@@ -1,6 +1,5 @@
 """The keywords of the S3 plugin: checking them, and reading them the way that users of s3fs write them."""
 
-import difflib
 import importlib
 import os
 import re
@@ -11,6 +10,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import botocore.session
+
+from tffs.plugins.keywords import refuse_unknown
 
 REGION = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
@@ -139,14 +140,14 @@ def _flatten(options: Mapping[str, Any], strict: bool) -> dict[str, Any]:
         if name in _CLIENT_KWARGS:
             flat[_CLIENT_KWARGS[name]] = value
         elif strict:
-            raise _unknown(name, list(_CLIENT_KWARGS), "client_kwargs")
+            refuse_unknown("client_kwargs", [name], _CLIENT_KWARGS)
     for name, value in options.items():
         if (meant := _ALIASES.get(name, name)) != name and options.get(meant) is not None:
             raise TypeError(f"{name} and {meant} are the same setting; give one")
         if meant in _NAMES and value is not None:
             flat[meant] = value
         elif strict and meant not in (*_NAMES, *_S3FS_TUNING, "client_kwargs"):
-            raise _unknown(name, [*_NAMES, "client_kwargs"], "the S3 plugin")
+            refuse_unknown("the S3 plugin", [name], [*_NAMES, "client_kwargs"])
     config = _mapping("config_kwargs", flat.get("config_kwargs"))
     for name, value in config.items():
         if name == "region_name":
@@ -154,16 +155,10 @@ def _flatten(options: Mapping[str, Any], strict: bool) -> dict[str, Any]:
         elif name == "signature_version" and value in ("s3v4", "v4"):
             pass
         elif strict and name not in _CONFIG_KWARGS + _CONFIG_TUNING:
-            raise _unknown(name, list(_CONFIG_KWARGS), "config_kwargs")
+            refuse_unknown("config_kwargs", [name], _CONFIG_KWARGS)
     _mapping("config_kwargs['proxies']", config.get("proxies"))
     flat.setdefault("addressing_style", _mapping("config_kwargs['s3']", config.get("s3")).get("addressing_style"))
     return {name: value for name, value in flat.items() if value is not None}
-
-
-def _unknown(name: str, known: list[str], owner: str) -> TypeError:
-    close = difflib.get_close_matches(str(name), known, n=1)
-    hint = f"did you mean {close[0]!r}?" if close else f"it takes {', '.join(known)}"
-    return TypeError(f"{owner} has no keyword {name!r}; {hint}")
 
 
 def _mapping(name: str, value: object) -> Mapping[str, Any]:
@@ -222,8 +217,7 @@ def _check_parameters(keywords: Keywords) -> None:
         if value := getattr(keywords, name):
             _check_choice(name, value, members[parameter].enum)
     for name, value in keywords.s3_additional_kwargs.items():
-        if name not in members:
-            raise _unknown(name, sorted(members), "s3_additional_kwargs")
+        refuse_unknown("s3_additional_kwargs", [name], members)
         if members[name].type_name == "map":
             texts = [*_mapping(name, value), *value.values()]
             if not all(isinstance(key, str) and key.replace("-", "").replace("_", "").isalnum() for key in value):

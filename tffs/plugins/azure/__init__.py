@@ -10,6 +10,7 @@ from adlfs import AzureBlobFileSystem
 
 import tffs
 from tffs.plugins.azure.blobs import Blobs
+from tffs.plugins.keywords import refuse_unknown
 from tffs.plugins.network import event_loop
 from tffs.plugins.network.sequential_reader import holding
 
@@ -34,10 +35,7 @@ class Azure(Blobs):
 
     @classmethod
     def check_options(cls, options: dict[str, Any]) -> None:
-        known = {*inspect.signature(AzureBlobFileSystem.__init__).parameters, "endpoint"} - {"self", "kwargs"}
-        if unknown := sorted(options.keys() - known):
-            usual = ", ".join((*_CREDENTIALS, "anon", "endpoint"))
-            raise TypeError(f"az has no option {unknown[0]!r}; it takes {usual} and the other keywords of adlfs")
+        refuse_unknown("az", options, [*inspect.signature(AzureBlobFileSystem.__init__).parameters, "endpoint"])
 
     def _locate(self, path: str) -> tuple[Any, str, str]:
         host, container, name = [*path.split("/", 2), "", ""][:3]

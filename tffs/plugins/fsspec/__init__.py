@@ -12,6 +12,7 @@ import fsspec
 
 import tffs
 from tffs.plugins.fsspec.factory import FSSPEC_KEYWORDS, Factory
+from tffs.plugins.keywords import refuse_unknown
 
 Plugin = tffs.Filesystem | tffs.ObjectStore
 
@@ -40,7 +41,8 @@ def for_protocol(name: str, options: dict[str, Any]) -> Callable[[], Plugin]:
     except TypeError as error:
         raise TypeError(f"fsspec's {name!r} filesystem: {error}") from None
     if kind.__module__.rpartition(".")[2] in _CLOSED and kind.__module__.startswith("fsspec."):
-        _check_keywords(name, kind, options)
+        known = {keyword for base in kind.__mro__ for keyword in inspect.signature(base.__init__).parameters}
+        refuse_unknown(name, options, [*known - {"storage_options"}, *FSSPEC_KEYWORDS])
     if isinstance(port := options.get("port"), str) and port.isdecimal():
         options = options | {"port": int(port)}  # `${PORT}` in a config file is text.
     if isinstance(archive := options.get("fo"), str | os.PathLike) and not options.get("target_protocol"):
@@ -63,14 +65,6 @@ def factory_of(factory: Factory) -> Callable[[], Plugin]:
     if check := getattr(adapter, "check", None):
         check(factory)
     return partial(adapter, factory)
-
-
-def _check_keywords(name: str, kind: Any, options: dict[str, Any]) -> None:
-    known = {keyword for base in kind.__mro__ for keyword in inspect.signature(base.__init__).parameters}
-    known -= {"self", "args", "kwargs", "storage_options"}
-    known |= {"verify"} if name == "ftp" else set()  # fsspec's class cannot check a certificate.
-    if unknown := sorted(options.keys() - known - set(FSSPEC_KEYWORDS)):
-        raise TypeError(f"{name} has no option {unknown[0]!r}; its keywords are: {', '.join(sorted(known))}")
 
 
 def _class_of(name: str) -> Any:

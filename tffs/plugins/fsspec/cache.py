@@ -42,7 +42,7 @@ def _target(factory: Factory) -> Callable[[], adapters.Plugin]:
         raise ValueError("tffs does not decompress in a cache; give compression_type= to the dataset")
     if keywords.get("fs") is not None:
         fs = keywords["fs"]
-        return adapters.factory_of(Factory(type(fs), fs.storage_args, fs.storage_options, fs, factory.pid))
+        return adapters.factory_of(Factory(type(fs), fs.storage_args, fs.storage_options, fs, factory.process))
     if not protocol:
         raise TypeError("a cache needs target_protocol= or fs=, the store that it stands in front of")
     if protocol in ("http", "https"):

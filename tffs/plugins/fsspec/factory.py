@@ -2,7 +2,6 @@
 
 import inspect
 import io
-import os
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +10,7 @@ from fsspec.dircache import DirCache
 
 import tffs
 from tffs.plugins.network import event_loop
+from tffs.plugins.process import ThisProcess
 
 FSSPEC_KEYWORDS = (
     "use_listings_cache",
@@ -30,7 +30,7 @@ class Factory:
     options: dict[str, Any]
     given: Any = None
     """The user's own instance, if there is one."""
-    pid: int = field(default_factory=os.getpid)
+    process: ThisProcess = field(default_factory=ThisProcess)
 
     @classmethod
     def of(cls, fs: Any) -> "Factory":
@@ -44,7 +44,7 @@ class Factory:
 
     def given_or_new(self) -> Any:
         """For a filesystem that may hold state which its arguments do not show."""
-        return self.given if self.given is not None and self.pid == os.getpid() else self.new(afresh=False)
+        return self.given if self.given is not None and self.process.is_current else self.new(afresh=False)
 
     def new(self, afresh: bool = True, **defaults: Any) -> Any:
         """An instance that nobody else uses. With `afresh`, so are the filesystems that it wraps."""
@@ -68,9 +68,9 @@ class Factory:
         return fs
 
     def _renew(self, value: Any, afresh: bool) -> Any:
-        forked = self.pid != os.getpid()
+        forked = not self.process.is_current
         if isinstance(value, fsspec.AbstractFileSystem) and (afresh or forked):
-            return Factory(type(value), value.storage_args, value.storage_options, pid=self.pid).new()
+            return Factory(type(value), value.storage_args, value.storage_options, process=self.process).new()
         if isinstance(value, io.IOBase) and forked:
             if isinstance(value, io.BytesIO):
                 return io.BytesIO(value.getvalue())

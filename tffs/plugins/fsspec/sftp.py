@@ -13,6 +13,7 @@ from paramiko.sftp import CMD_DATA, CMD_READ, CMD_STATUS, CMD_WRITE, int64
 import tffs
 from tffs.plugins.fsspec.factory import Factory
 from tffs.plugins.fsspec.pool import Pool
+from tffs.plugins.keywords import refuse_unknown
 from tffs.plugins.network import errors
 from tffs.plugins.network.host_names import ServerPaths, refuse_to_empty, replace_in_steps
 
@@ -30,9 +31,7 @@ class Sftp(tffs.Filesystem):
     @staticmethod
     def check(factory: Factory) -> None:
         known = {*inspect.signature(paramiko.SSHClient.connect).parameters, "host", "temppath", "host_key_policy"}
-        if unknown := sorted(factory.options.keys() - known - {"skip_instance_cache"}):
-            keywords = ", ".join(sorted(known - {"self", "hostname"}))
-            raise TypeError(f"sftp has no option {unknown[0]!r}; its keywords are: {keywords}")
+        refuse_unknown("sftp", factory.options, [*known, "skip_instance_cache"])
 
     def _connect(self) -> Any:
         seconds = tffs.io_timeout()

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import IO, Protocol
 
 import tffs
+from tffs.plugins.process import ThisProcess
 
 _STEP = 1 << 20
 _MARK_SIZE = 1024
@@ -42,17 +43,17 @@ class SequentialReader:
     def __init__(self, open_file: Callable[[], Cursor], stat: Callable[[], tffs.Stat] | None = None) -> None:
         """Without `stat`, the file never changes."""
         self._open_file, self._stat = open_file, stat
+        self._cursor = open_file() if stat else None
         self._known = stat() if stat else None
-        self._cursor: Cursor | None = None
         self._position = self._furthest = self._waste = 0
         self._mark = 0, b""
         self._kept: IO[bytes] | None = None
         self._kept_size = 0
         self._lock = threading.Lock()
-        self._pid = os.getpid()
+        self._process = ThisProcess()
 
     def read_into(self, offset: int, buffer: memoryview) -> int:
-        if self._pid != os.getpid():
+        if not self._process.is_current:
             raise tffs.StatusError(tffs.Code.FAILED_PRECONDITION, "the file was opened before a fork; open it again")
         with holding(self._lock):
             data = self._read(offset, len(buffer))
@@ -68,7 +69,7 @@ class SequentialReader:
             return len(data)
 
     def close(self) -> None:
-        if self._pid == os.getpid():
+        if self._process.is_current:
             with holding(self._lock):
                 self._drop_cursor()
                 if self._kept:
@@ -98,21 +99,12 @@ class SequentialReader:
     def _reopen(self) -> None:
         self._cursor, self._position = self._open_file(), 0
         try:
-            if self._stat and self._known and (seen := self._stat()) != self._known:
-                if self._mark[1] and not (seen.size > self._known.size and self._is_mark_in_place()):
-                    raise tffs.StatusError(tffs.Code.ABORTED, "the file was replaced while it was being read")
-                self._cursor.close()
-                self._cursor, self._position, self._known = self._open_file(), 0, seen
+            if self._stat and self._stat() != self._known:
+                # The core opens the file again, and goes on if it has only grown.
+                raise tffs.StatusError(tffs.Code.ABORTED, "the file changed while it was being read")
         except BaseException:
             self._drop_cursor()
             raise
-
-    def _is_mark_in_place(self) -> bool:
-        start, marked = self._mark
-        found = b""
-        while len(found) < len(marked) and (more := self._read_onwards(start + len(found), len(marked) - len(found))):
-            found += more
-        return found == marked
 
     def _read_onwards(self, offset: int, size: int) -> bytes:
         assert self._cursor

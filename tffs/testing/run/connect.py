@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from tffs.base import Filesystem, ObjectStore
+from tffs.core.calls.layer import unwrap
 from tffs.core.operations import Operations
 from tffs.errors import cause_of
 from tffs.host.ffi import loader
@@ -25,8 +26,8 @@ def scheme_of(uri: str) -> str:
 
 def connect(uri: str, settings: Settings) -> Driver:
     scheme = scheme_of(uri)
-    registry.with_tensorflow = settings.driver == "tensorflow"
-    if registry.with_tensorflow:
+    loader.is_wanted = with_tensorflow = settings.driver == "tensorflow"
+    if with_tensorflow:
         loader.tensorflow()
     for module in settings.imports:
         try:
@@ -44,10 +45,10 @@ def connect(uri: str, settings: Settings) -> Driver:
     in_tensorflow = loader.registered_schemes() if sys.modules.get("tensorflow") else {"", "file", "ram"}
     if scheme in registry.tables or scheme not in in_tensorflow:
         _claim(scheme)
-    elif not registry.with_tensorflow:
+    elif not with_tensorflow:
         owner = f"{scheme}://" if scheme else "a plain path"
         raise UnusableError(f"{owner} is served by native code, which only the tensorflow driver can reach")
-    if not registry.with_tensorflow:
+    if not with_tensorflow:
         return AbiDriver(registry.tables[scheme])
     from tffs.testing.drivers.tensorflow import TensorFlowDriver
 
@@ -59,7 +60,7 @@ def plugin_of(uri: str) -> Filesystem | ObjectStore | None:
     binding = registry.bindings.get(scheme_of(uri))
     if binding is None or binding.raw_tables or not isinstance(binding.operations, Operations):
         return None
-    plugin: Filesystem | ObjectStore = binding.operations.store.plugin
+    plugin: Filesystem | ObjectStore = unwrap(binding.operations.store.plugin)
     return plugin
 
 

@@ -1,0 +1,82 @@
+"""The token that tells work when to stop.
+
+Every task has a token, which is the current one on its thread while it runs. Four things end a wait through it:
+
+- The caller has left, and has cancelled the token or its parent.
+- Its deadline has passed.
+- A fork has left the task behind in the parent process.
+- One of the `watchers` says so. The host adds one for Ctrl-C, and one that parks threads when Python exits.
+
+Python cannot stop a thread, so work only ends where it checks: in every wait, and in `tffs.io_timeout()`.
+"""
+
+import math
+import threading
+import time
+from collections.abc import Callable
+
+from tffs.core import fork
+from tffs.errors import Code, StatusError
+
+POLL_SECONDS = 0.1
+
+watchers: list[Callable[[], bool]] = []
+"""Each is called on a thread that waits, and returns whether that thread should give up."""
+
+
+class Token:
+    """`owner` is the backend whose plugin the work calls, and `allowance` the seconds that it has for that."""
+
+    def __init__(self, parent: "Token | None" = None, owner: object = None, allowance: float = math.inf) -> None:
+        self.parent, self.owner, self.allowance = parent, owner, allowance
+        self.origin = fork.Origin()
+        self.is_cancelled = False
+        self.last_failure: StatusError | None = None
+        self.restart()
+
+    def restart(self) -> None:
+        self.deadline = time.monotonic() + self.allowance
+
+    @property
+    def seconds_left(self) -> float:
+        return self.deadline - time.monotonic()
+
+    def expiry(self) -> StatusError | None:
+        """Why nobody should wait for the work any longer, if there is a reason."""
+        if not self.origin.is_here:
+            return StatusError(Code.ABORTED, "the request belongs to the parent process")
+        if self.seconds_left >= 0:
+            return None
+        limit = f"no answer within {self.allowance:.3g} s (the scheme's `timeout`, which grows with a transfer's size)"
+        if failure := self.last_failure:
+            return StatusError(failure.code, f"{failure}; then {limit}")
+        return StatusError(Code.DEADLINE_EXCEEDED, limit)
+
+    def reason_to_stop(self) -> StatusError | None:
+        if self.is_cancelled:
+            return StatusError(Code.CANCELLED, "interrupted")
+        return self.expiry() or (self.parent.reason_to_stop() if self.parent else None)
+
+
+class _Current(threading.local):
+    token: Token | None = None
+    """None on the program's threads and on TensorFlow's."""
+
+
+current = _Current()
+
+
+def check() -> None:
+    """Raise if this thread should stop what it is doing."""
+    if any(should_give_up() for should_give_up in watchers):
+        raise StatusError(Code.CANCELLED, "interrupted")
+    if current.token and (reason := current.token.reason_to_stop()):
+        raise StatusError(reason.code, reason.message)
+
+
+def sleep(seconds: float) -> None:
+    """Sleep, but raise as soon as this thread should stop."""
+    until = time.monotonic() + seconds
+    while (left := until - time.monotonic()) > 0:
+        time.sleep(min(left, POLL_SECONDS))
+        check()

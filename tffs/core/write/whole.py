@@ -1,0 +1,90 @@
+"""Publishing by replacing the whole file. A large object goes out in parts, and builds on what was published."""
+
+import contextlib
+
+from tffs.base import ObjectStore, Stat
+from tffs.core.calls.backend import Backend
+from tffs.core.calls.layer import unwrap
+from tffs.core.write.multipart import Multipart
+from tffs.core.write.spool import Bytes, Spool
+from tffs.core.write.writer import BufferedWriter
+from tffs.errors import Code, StatusError
+
+
+class WholeWriter(BufferedWriter):
+    def __init__(self, backend: Backend, path: str, held: Spool | Stat | None = None, existed: bool = False) -> None:
+        """`held` is what the store has and the writer continues: its bytes, or the `Stat` of a large object."""
+        super().__init__(backend, path, held.size if held else 0)
+        self.atomic = isinstance(unwrap(backend.plugin), ObjectStore)
+        self._existed = existed
+        self._published = held.size if held else None
+        self._base = held if isinstance(held, Stat) else None
+        self._tail = held if isinstance(held, Spool) else Spool()
+        self._upload: Multipart | None = None
+        self._in_parts = backend.defines("start_upload")
+
+    def _would_replace(self) -> bool:
+        return self.atomic and self._existed and self._published is None
+
+    def _part_size(self) -> int:
+        size: int = self._upload.part_size if self._upload else self._backend.plugin.part_size
+        return size
+
+    def _take(self, data: Bytes) -> None:
+        rest = memoryview(data)
+        try:
+            while self._in_parts and 0 < (room := self._part_size() - self._tail.size) <= len(rest):
+                self._tail.append(rest[:room])
+                rest = rest[room:]
+                with contextlib.suppress(StatusError):  # The next append or flush meets it again.
+                    self._send_some()
+            if rest:
+                self._tail.append(data if len(rest) == len(data) else rest)
+        except BaseException as error:
+            if len(rest) < len(data):
+                self._lose_bytes(error)
+            raise
+
+    def _send(self) -> None:
+        if self._in_parts and self._tail.size >= self._part_size():
+            self._complete()
+            upload = self._open_upload()
+            # Earlier parts go first, so that in an outage the bytes gather in one spool and not in many.
+            upload.advance()
+            upload.add_bytes(self._tail)
+            self._tail = Spool()
+            upload.advance()
+
+    def _open_upload(self) -> Multipart:
+        if not self._upload:
+            self._upload = Multipart(self._backend, self._path)
+            if self._base:
+                self._upload.add_object(self._path, self._base)
+        return self._upload
+
+    def _complete(self) -> None:
+        if self._upload and self._upload.sealed:
+            stat = self._upload.complete()
+            if stat.size != self._sealed_size:
+                raise StatusError(Code.ABORTED, "another writer replaced the object")
+            self._base, self._published, self._upload = stat, stat.size, None
+
+    def _publish(self, durable: bool) -> None:
+        self._complete()
+        if self._published == self._taken:
+            return
+        self._send()
+        if self._upload or self._base:
+            self._open_upload().seal(self._tail)
+            self._tail, self._sealed_size = Spool(), self._taken
+            self._complete()
+        else:
+            tail, size, name = self._tail, self._tail.size, "put" if self.atomic else "write"
+            store = getattr(self._backend.plugin, name)
+            self._backend.change(name, self._path, lambda: store(self._path, tail.open(0, size)), size=size)
+            self._published = size
+
+    def _release(self) -> None:
+        upload, self._upload, self._tail = self._upload, None, Spool()
+        if upload:
+            upload.abort()
