@@ -26,6 +26,7 @@ class _Loop(asyncio.SelectorEventLoop):
 
 def bucket_names(client: Client) -> list[str]:
     """The event loop lasts for this call only: fsspec's shared one is gone at exit and after a fork."""
+    client.follow_environment()
     if not (keys := client.credentials.current()):
         raise StatusError(Code.PERMISSION_DENIED, f"buckets cannot be listed with {client.credentials}")
     timeout = io_timeout()
@@ -42,7 +43,7 @@ def bucket_names(client: Client) -> list[str]:
 
 
 async def _ask(client: Client, keys: Any) -> list[str]:
-    settings = client.settings
+    settings, certificate = client.settings, client.settings.client_certificate
     filesystem = s3fs.S3FileSystem(
         anon=False,
         key=keys.access_key,
@@ -50,7 +51,11 @@ async def _ask(client: Client, keys: Any) -> list[str]:
         token=keys.token,
         endpoint_url=settings.url_of("").rstrip("/"),
         client_kwargs={"region_name": settings.region, "verify": settings.verify},
-        config_kwargs={"retries": {"total_max_attempts": 1}, "proxies": settings.keywords.config_kwargs.get("proxies")},
+        config_kwargs={
+            "retries": {"total_max_attempts": 1},
+            "proxies": settings.keywords.config_kwargs.get("proxies"),
+            "client_cert": certificate[0] if len(certificate) == 1 else tuple(certificate) or None,
+        },
         asynchronous=True,
         skip_instance_cache=True,
     )

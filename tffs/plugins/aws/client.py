@@ -1,7 +1,6 @@
 """One request to S3: addressed, signed, and made again only to correct its region, credentials, date or checksum."""
 
 import base64
-import email.utils
 import functools
 import hashlib
 import hmac
@@ -17,16 +16,18 @@ from urllib.parse import quote, urlsplit
 from xml.etree import ElementTree
 
 import botocore.auth
+import botocore.exceptions
 
 from tffs import Code, StatusError
+from tffs.plugins.aws.connections import Host
 from tffs.plugins.aws.credentials import Credentials, Keys
-from tffs.plugins.aws.errors import STALE_CREDENTIALS, Refusal, fields_of, tag_of
-from tffs.plugins.aws.keywords import REGION
-from tffs.plugins.aws.settings import Settings
-from tffs.plugins.aws.wire import Host, Reply
+from tffs.plugins.aws.errors import BAD_CREDENTIALS, Refusal, http_time, tag_of
+from tffs.plugins.aws.keywords import REGION, Keywords
+from tffs.plugins.aws.settings import Settings, environment
+from tffs.plugins.aws.transfer import Destination, Payload, Reply
 
 _METHODS = {
-    "HeadObject": "HEAD",
+    **dict.fromkeys(("HeadObject", "HeadBucket"), "HEAD"),
     **dict.fromkeys(("GetObject", "ListObjectsV2"), "GET"),
     **dict.fromkeys(("PutObject", "CopyObject", "UploadPart", "UploadPartCopy"), "PUT"),
     **dict.fromkeys(("CreateMultipartUpload", "CompleteMultipartUpload", "DeleteObjects"), "POST"),
@@ -34,7 +35,7 @@ _METHODS = {
 }
 _BUCKET = re.compile(r"[A-Za-z0-9._:-]{1,255}")
 _EMPTY_SHA256 = hashlib.sha256().hexdigest()
-_PIECE = 8 << 20
+_PIECE = 1 << 20
 _MOST_CORRECTIONS = 3
 _NOTHING: Mapping[str, str] = {}
 
@@ -47,32 +48,21 @@ class _Route:
     path: str
 
 
-class _Body:
-    """A file in pieces, as often as it is asked for."""
+def _pieces(payload: Payload) -> Iterator[bytes]:
+    payload.file.seek(0)
+    return iter(functools.partial(payload.file.read, _PIECE), b"")
 
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
-        self.size = file.seek(0, io.SEEK_END)
 
-    def __iter__(self) -> Iterator[bytes]:
-        self._file.seek(0)
-        left = self.size
-        while left:
-            if not (piece := self._file.read(min(left, _PIECE))):
-                raise StatusError(Code.DATA_LOSS, "the data to send ended early")
-            left -= len(piece)
-            yield piece
-
-    def digest(self, algorithm: str) -> bytes:
-        if algorithm == "crc32":
-            crc = 0
-            for piece in self:
-                crc = zlib.crc32(piece, crc)
-            return crc.to_bytes(4, "big")
-        total = hashlib.new(algorithm, usedforsecurity=False)
-        for piece in self:
-            total.update(piece)
-        return total.digest()
+def _digest(payload: Payload, algorithm: str) -> bytes:
+    if algorithm == "crc32":
+        crc = 0
+        for piece in _pieces(payload):
+            crc = zlib.crc32(piece, crc)
+        return crc.to_bytes(4, "big")
+    total = hashlib.new(algorithm, usedforsecurity=False)
+    for piece in _pieces(payload):
+        total.update(piece)
+    return total.digest()
 
 
 class _Signer(botocore.auth.S3SigV4Auth):  # type: ignore[misc]
@@ -88,13 +78,25 @@ def _derived_key(key: bytes, step: str) -> bytes:
 
 
 class Client:
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-        self.credentials = Credentials(settings)
-        self._routes: dict[str, _Route] = {}
-        self._hosts: dict[str, Host] = {}
-        self._sends_crc32 = settings.sends_crc32
+    def __init__(self, keywords: Keywords) -> None:
+        self._has_reached_store = False
         self._clock_error = 0.0
+        self._configure(keywords)
+
+    def _configure(self, keywords: Keywords) -> None:
+        self.settings = settings = Settings(keywords)
+        self.credentials = Credentials(settings)
+        self._hosts: dict[str, Host] = {}
+        self._routes: dict[str, _Route] = {}
+        self._sends_crc32 = settings.sends_crc32
+
+    def follow_environment(self) -> None:
+        """Take up a corrected variable. Once settings have worked they stay, so that no job changes stores midway."""
+        if not self._has_reached_store and environment() != self.settings.environment:
+            try:
+                self._configure(self.settings.keywords)
+            except (ValueError, botocore.exceptions.BotoCoreError) as error:
+                raise StatusError(Code.INVALID_ARGUMENT, str(error)) from None
 
     def request(
         self,
@@ -103,33 +105,49 @@ class Client:
         query: Mapping[str, str] = _NOTHING,
         headers: Mapping[str, str] = _NOTHING,
         data: BinaryIO | None = None,
+        destination: Destination | None = None,
     ) -> Reply:
-        """A reply of success, or an `S3Error`."""
+        """Return a successful reply, or raise `S3Error`."""
         bucket, _, key = path.partition("/")
         if not key and operation not in ("ListObjectsV2", "DeleteObjects"):  # It would create or delete the bucket.
             raise StatusError(Code.INVALID_ARGUMENT, f"{operation} needs a key, and {bucket} is a bucket")
-        method, body = _METHODS[operation], _Body(data) if data else None
-        parameters = "&".join([f"{name}={escape(value, '')}" for name, value in sorted(query.items())])
+        self.follow_environment()
+        payload = Payload(data, data.seek(0, io.SEEK_END), _METHODS[operation] == "PUT") if data else None
         corrections = 0
         while True:
             route, keys = self._routes.get(bucket) or self._route(bucket), self.credentials.current()
-            target = f"{route.path}/{escape(key)}" if key else route.path or "/"
-            sent = {"host": route.authority, **self.settings.headers[operation], **headers}
-            if body:
-                sent |= self._integrity(operation, body)
-            if keys:
-                self._sign(method, target, parameters, sent, body, route.region, keys)
-            if method in ("PUT", "POST"):
-                sent["content-length"] = str(body.size if body else 0)
-            sent["accept-encoding"], sent["user-agent"] = "identity", "tffs"
-            reply = route.host.exchange(method, f"{target}?{parameters}" if query else target, sent, body or ())
+            sent = {**headers, **self._integrity(operation, payload)} if payload else headers
+            reply = self._send(operation, route, keys, key, query, sent, payload, destination)
             if reply.status < 300:
+                self._has_reached_store = True
                 return reply
-            with reply:
-                refusal = Refusal.parse(reply.status, reply.headers, reply.read())
+            refusal = Refusal.parse(reply)
             corrections += 1
             if corrections > _MOST_CORRECTIONS or not self._correct(refusal, bucket, route, keys, sent):
                 raise refusal.error(operation, self.credentials)
+
+    def _send(
+        self,
+        operation: str,
+        route: _Route,
+        keys: Keys,
+        key: str = "",
+        query: Mapping[str, str] = _NOTHING,
+        headers: Mapping[str, str] = _NOTHING,
+        payload: Payload | None = None,
+        destination: Destination | None = None,
+    ) -> Reply:
+        method = _METHODS[operation]
+        target = f"{route.path}/{escape(key)}" if key else route.path or "/"
+        parameters = "&".join([f"{name}={escape(value, '')}" for name, value in sorted(query.items())])
+        sent = {"host": route.authority, **self.settings.headers[operation], **headers}
+        encoding = sent.pop("accept-encoding", "identity")  # Proxies rewrite this header, so it is not signed.
+        if keys:
+            self._sign(method, target, parameters, sent, payload, route.region, keys)
+        sent["accept-encoding"] = encoding
+        if not payload and method in ("PUT", "POST"):
+            sent["content-length"] = "0"
+        return route.host.exchange(method, f"{target}?{parameters}" if query else target, sent, payload, destination)
 
     def document(
         self,
@@ -140,16 +158,17 @@ class Client:
         headers: Mapping[str, str] = _NOTHING,
         data: BinaryIO | None = None,
     ) -> ElementTree.Element:
+        return self.parse(operation, self.request(operation, path, query, headers, data), expected)
+
+    def parse(self, operation: str, reply: Reply, expected: str) -> ElementTree.Element:
         """The XML of a reply. Its status does not show success: only a whole document of the expected kind does."""
-        with self.request(operation, path, query, headers, data) as reply:
-            text = reply.read()
         try:
-            root = ElementTree.fromstring(text.lstrip())
+            root = ElementTree.fromstring(reply.body.lstrip())
         except ElementTree.ParseError:
             root = ElementTree.Element("")
         if tag_of(root) == "Error":
-            raise Refusal(200, fields_of(root)).error(operation, self.credentials)
-        if tag_of(root) not in expected.split():
+            raise Refusal.parse(reply).error(operation, self.credentials)
+        if tag_of(root) != expected:
             raise StatusError(Code.UNAVAILABLE, f"{operation} got a reply that is not S3's; check the endpoint")
         return root
 
@@ -163,28 +182,30 @@ class Client:
         origin = f"{url.scheme}://{authority}"
         if not (host := self._hosts.get(origin)):
             try:
-                host = Host(authority, settings.tls if url.scheme == "https" else None, settings.proxy_for(origin))
+                host = Host(
+                    origin, settings.authorities_for(origin), settings.client_certificate, settings.proxy_for(origin)
+                )
             except ValueError as error:
                 raise StatusError(Code.INVALID_ARGUMENT, str(error)) from None
         route = self._routes[bucket] = _Route(region, self._hosts.setdefault(origin, host), authority, escape(url.path))
         return route
 
-    def _integrity(self, operation: str, body: _Body) -> dict[str, str]:
+    def _integrity(self, operation: str, body: Payload) -> dict[str, str]:
         if operation == "CompleteMultipartUpload":  # There a checksum would be that of the object.
             return {"content-type": "application/xml"}
         if self._sends_crc32 and operation != "DeleteObjects":
-            checksum = base64.b64encode(body.digest("crc32")).decode()
+            checksum = base64.b64encode(_digest(body, "crc32")).decode()
             return {"x-amz-checksum-crc32": checksum, "x-amz-sdk-checksum-algorithm": "CRC32"}
-        return {"content-md5": base64.b64encode(body.digest("md5")).decode()}
+        return {"content-md5": base64.b64encode(_digest(body, "md5")).decode()}
 
     def _sign(
-        self, method: str, path: str, query: str, headers: dict[str, str], body: _Body | None, region: str, keys: Keys
+        self, method: str, path: str, query: str, headers: dict[str, str], body: Payload | None, region: str, keys: Keys
     ) -> None:
         """botocore signs a canonical request that is built here: its own way is slower, and logs the token."""
         if not body:
             payload = _EMPTY_SHA256
         elif method == "POST" or self.settings.signs_payloads:
-            payload = body.digest("sha256").hex()
+            payload = _digest(body, "sha256").hex()
         else:
             payload = "UNSIGNED-PAYLOAD"  # The signature covers its checksum.
         now = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(time.time() - self._clock_error))
@@ -201,11 +222,14 @@ class Client:
             f"Signature={signature}"
         )
 
-    def _correct(self, refusal: Refusal, bucket: str, route: _Route, keys: Keys, sent: dict[str, str]) -> bool:
+    def _correct(self, refusal: Refusal, bucket: str, route: _Route, keys: Keys, sent: Mapping[str, str]) -> bool:
         """Mend what the refusal blames, if that is in our hands. A `Location` is never followed to another host."""
-        if (region := refusal.region) and REGION.fullmatch(region) and self._route(bucket, region) != route:
+        region = refusal.region
+        if not region and refusal.blames_region:  # S3 names the region in any reply to HeadBucket, even in a refusal.
+            region = self._send("HeadBucket", route, keys).headers.get("x-amz-bucket-region")
+        if region and REGION.fullmatch(region) and self._route(bucket, region) != route:
             return True
-        if refusal.name in STALE_CREDENTIALS or (refusal.status == 403 and not keys):
+        if refusal.name in BAD_CREDENTIALS or (refusal.status == 403 and not keys):
             return self.credentials.renew(keys)
         if refusal.name == "RequestTimeTooSkewed" and (now := http_time(refusal.headers.get("date"))):
             self._clock_error = time.time() - now
@@ -220,7 +244,8 @@ def _is_about_checksums(refusal: Refusal) -> bool:
     """Whether the store does not know CRC32, as opposed to finding it wrong."""
     if refusal.name in ("BadDigest", "XAmzContentChecksumMismatch"):
         return False
-    return refusal.status == 501 or (refusal.status == 400 and "checksum" in str(refusal.fields).lower())
+    is_invalid = refusal.name in ("InvalidArgument", "InvalidRequest") or "checksum" in str(refusal.fields).lower()
+    return refusal.status == 501 or (refusal.status == 400 and is_invalid)
 
 
 def escape(text: str, safe: str = "/") -> str:
@@ -228,12 +253,6 @@ def escape(text: str, safe: str = "/") -> str:
         return quote(text, safe)
     except UnicodeEncodeError:
         raise StatusError(Code.INVALID_ARGUMENT, "an S3 key must be valid UTF-8") from None
-
-
-@functools.lru_cache(maxsize=1024)
-def http_time(text: str | None) -> float:
-    parsed = email.utils.parsedate_tz(text)
-    return float(email.utils.mktime_tz(parsed)) if parsed else 0.0
 
 
 def version_of(etag: str | None) -> str | None:

@@ -3,18 +3,28 @@
 None is FAILED_PRECONDITION: TensorFlow takes that for "this is a file", and tffs does not log it.
 """
 
+import email.utils
+import functools
+import time
 from dataclasses import dataclass, field
 from xml.etree import ElementTree
 
 from tffs import Code, StatusError
+from tffs.plugins.aws.transfer import Reply
 
-STALE_CREDENTIALS = frozenset(
-    ("ExpiredToken", "InvalidToken", "InvalidTokenId", "TokenRefreshRequired", "InvalidAccessKeyId")
+BAD_CREDENTIALS = frozenset(
+    (
+        *("ExpiredToken", "InvalidToken", "InvalidTokenId", "TokenRefreshRequired"),
+        *("InvalidAccessKeyId", "SignatureDoesNotMatch"),
+    )
 )
+_WRONG_REGION = ("IllegalLocationConstraintException", "AuthorizationHeaderMalformed", "PermanentRedirect")
+_OPTIONAL = ("DeleteObjects", "CopyObject", "UploadPartCopy")
+"""Operations that tffs can do without. Stores that lack one often call the request invalid, and not unimplemented."""
 
 _BY_NAME = {
     **dict.fromkeys(("NoSuchKey", "NoSuchBucket", "NoSuchUpload"), Code.NOT_FOUND),
-    **dict.fromkeys((*STALE_CREDENTIALS, "SignatureDoesNotMatch", "RequestTimeTooSkewed"), Code.UNAUTHENTICATED),
+    **dict.fromkeys((*BAD_CREDENTIALS, "RequestTimeTooSkewed"), Code.UNAUTHENTICATED),
     **dict.fromkeys(("InternalError", "SlowDown", "ServiceUnavailable", "RequestTimeout"), Code.UNAVAILABLE),
     **dict.fromkeys(("OperationAborted", "ConditionalRequestConflict", "KMS.ThrottlingException"), Code.UNAVAILABLE),
     # The body was damaged on the way, and will be sent again.
@@ -56,16 +66,17 @@ class Refusal:
     fields: dict[str, str]
     """Those of its `<Error>`. Only `Code` and `Message` are shown, since others repeat the session token."""
     headers: dict[str, str] = field(default_factory=dict)
+    was_resent: bool = False
 
     @classmethod
-    def parse(cls, status: int, headers: dict[str, str], body: bytes) -> "Refusal":
+    def parse(cls, reply: Reply) -> "Refusal":
         try:
-            fields = fields_of(ElementTree.fromstring(body.lstrip()))
+            fields = fields_of(ElementTree.fromstring(reply.body.lstrip()))
         except ElementTree.ParseError:
             fields = {}
-        if name := headers.get("x-minio-error-code"):
+        if name := reply.headers.get("x-minio-error-code"):
             fields.setdefault("Code", name)
-        return cls(status, fields, headers)
+        return cls(reply.status, fields, reply.headers, reply.was_resent)
 
     @property
     def name(self) -> str:
@@ -78,11 +89,27 @@ class Refusal:
             return self.headers.get("x-amz-bucket-region") or self.fields.get("Region")
         return None
 
+    @property
+    def blames_region(self) -> bool:
+        return self.status == 301 or self.name in _WRONG_REGION
+
+    @property
+    def retry_after(self) -> float | None:
+        """How many seconds the store asks us to wait. The header gives them, or a time."""
+        text = self.headers.get("retry-after", "")
+        if text.isdecimal():
+            return float(text)
+        if not (moment := http_time(text)):
+            return None
+        return max(0.0, moment - (http_time(self.headers.get("date")) or time.time()))
+
     def error(self, operation: str, who: object) -> "S3Error":
         fallback = Code.UNAVAILABLE if self.status >= 500 else Code.UNKNOWN
         code = _BY_NAME.get(self.name) or _BY_STATUS.get(self.status, fallback)
         if code is Code.NOT_FOUND and self.status not in (200, 404):
             code = fallback
+        if code is Code.INVALID_ARGUMENT and operation in _OPTIONAL:
+            code = Code.UNIMPLEMENTED
         message = f"{operation} got HTTP {self.status} {self.name}".rstrip()
         if words := " ".join(self.fields.get("Message", "").split())[:400].rstrip("."):
             message += f" ({words})"
@@ -99,8 +126,15 @@ class Refusal:
 
 class S3Error(StatusError):
     def __init__(self, code: Code, message: str, refusal: Refusal) -> None:
-        super().__init__(code, message)
+        super().__init__(code, message, retry_after=refusal.retry_after)
         self.refusal = refusal
+
+
+@functools.lru_cache(maxsize=1024)
+def http_time(text: str | None) -> float:
+    """Seconds since the epoch, or 0 if `text` is not a time."""
+    parsed = email.utils.parsedate_tz(text)
+    return float(email.utils.mktime_tz(parsed)) if parsed else 0.0
 
 
 def tag_of(element: ElementTree.Element) -> str:

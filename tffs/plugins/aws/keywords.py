@@ -33,12 +33,16 @@ _ALIASES = {
 }
 _CLIENT_KWARGS = {name: name for name in ("endpoint_url", "region_name", "use_ssl", "verify")}
 _CLIENT_KWARGS |= {"aws_access_key_id": "key", "aws_secret_access_key": "secret", "aws_session_token": "token"}
-_CONFIG_KWARGS = ("s3", "proxies", "use_fips_endpoint", "use_dualstack_endpoint", "request_checksum_calculation")
+_CONFIG_KWARGS = (
+    *("s3", "proxies", "client_cert"),
+    *("use_fips_endpoint", "use_dualstack_endpoint", "request_checksum_calculation"),
+)
 
 # These tune caches, pools and retries that tffs replaces with its own, so one dictionary can serve it and s3fs.
 _S3FS_TUNING = (
     *("default_block_size", "default_fill_cache", "default_cache_type", "cache_regions", "max_concurrency"),
     *("skip_instance_cache", "use_listings_cache", "listings_expiry_time", "max_paths", "local_expiry_check"),
+    "fixed_upload_size",
 )
 _CONFIG_TUNING = (
     *("connect_timeout", "read_timeout", "retries", "max_pool_connections", "tcp_keepalive"),
@@ -50,6 +54,7 @@ _RESERVED = ("If", "Range", "Checksum", "CopySource", "ContentLength", "ContentM
 OPERATIONS = (
     *("HeadObject", "GetObject", "PutObject", "CopyObject", "DeleteObject", "DeleteObjects", "ListObjectsV2"),
     *("CreateMultipartUpload", "UploadPart", "UploadPartCopy", "CompleteMultipartUpload", "AbortMultipartUpload"),
+    "HeadBucket",
 )
 
 
@@ -126,6 +131,14 @@ def check_region(name: str, value: str) -> None:
         raise ValueError(f"{name} must look like eu-west-1, not {value!r}")
 
 
+def client_certificate(config: Mapping[str, Any]) -> list[str]:
+    given = config.get("client_cert") or []
+    paths = given if isinstance(given, list | tuple) else [given]
+    if len(paths) > 2 or not all(isinstance(path, str | os.PathLike) for path in paths):
+        raise TypeError("config_kwargs['client_cert'] must be a path, or the paths of a certificate and its key")
+    return [os.fspath(path) for path in paths]
+
+
 def _fsspec_configuration() -> Mapping[str, Any]:
     """Importing fsspec is a good part of the start-up, so that waits until it may have something to say."""
     is_configured = any(name.startswith("FSSPEC_") for name in os.environ)
@@ -157,6 +170,7 @@ def _flatten(options: Mapping[str, Any], strict: bool) -> dict[str, Any]:
         elif strict and name not in _CONFIG_KWARGS + _CONFIG_TUNING:
             refuse_unknown("config_kwargs", [name], _CONFIG_KWARGS)
     _mapping("config_kwargs['proxies']", config.get("proxies"))
+    client_certificate(config)
     flat.setdefault("addressing_style", _mapping("config_kwargs['s3']", config.get("s3")).get("addressing_style"))
     return {name: value for name, value in flat.items() if value is not None}
 

@@ -2,7 +2,6 @@
 
 import base64
 import email.utils
-import functools
 import hashlib
 import os
 import re
@@ -16,9 +15,11 @@ import botocore.regions
 import botocore.session
 import botocore.utils
 
-from tffs.plugins.aws.keywords import OPERATIONS, Keywords, check_endpoint, check_region, flag
+from tffs.plugins.aws.keywords import OPERATIONS, Keywords, check_endpoint, check_region, client_certificate, flag
 
 _HOST_LABEL = re.compile(r"[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]")
+_VARIABLES = ("AWS_", "S3_", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "REQUESTS_CA_BUNDLE", "SSL_CERT_")
+_METADATA = ("x-amz-meta-", "content-", "cache-control", "expires")
 
 
 def _variable(name: str) -> str | None:
@@ -26,15 +27,21 @@ def _variable(name: str) -> str | None:
     return os.environ.get(name, "").strip().strip("\"'") or None
 
 
+def environment() -> dict[str, str]:
+    """The variables that settings and credentials come from."""
+    return {name: value for name, value in os.environ.items() if name.upper().startswith(_VARIABLES)}
+
+
 def _flag_variable(name: str) -> bool:
     return flag(name, _variable(name) or True)
 
 
 class Settings:
-    """Read once, when the scheme is first used."""
+    """What the keywords, the environment and the AWS config file say at one moment."""
 
     def __init__(self, keywords: Keywords) -> None:
         self.keywords = keywords
+        self.environment = environment()
         self.session = session = botocore.session.Session(profile=keywords.profile)
         self._s3 = (session.get_config_variable("s3") or {}) | dict(keywords.config_kwargs.get("s3") or {})
         self.region: str = (
@@ -114,20 +121,29 @@ class Settings:
             or True
         )
 
-    @functools.cached_property
-    def tls(self) -> ssl.SSLContext:
-        context, verify = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), self.verify
+    def authorities_for(self, url: str) -> list[str] | None:
+        """The files and folders of the CAs to trust, or None to check no certificate."""
+        verify = self.verify if url.startswith("https:") else True  # A proxy may speak TLS even if the store does not.
         if verify is False:
-            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-        elif verify is True:
-            context.load_default_certs()  # tensorflow-io trusts the system's CAs, and boto3 those that it ships.
-            context.load_verify_locations(botocore.httpsession.get_cert_path(True))
-        else:
-            try:
-                context.load_verify_locations(*((None, verify) if os.path.isdir(verify) else (verify, None)))
-            except OSError as error:  # As FileNotFoundError it would make the user's data look missing.
-                raise ValueError(f"the CA bundle {verify} cannot be read: {error.strerror}") from None
-        return context
+            return None
+        if verify is not True:
+            return [_readable("the CA bundle", verify)]
+        # tensorflow-io trusts the system's CAs, and boto3 those that it ships.
+        system = ssl.get_default_verify_paths()
+        return [path for path in (system.capath, system.cafile, botocore.httpsession.get_cert_path(True)) if path]
+
+    @property
+    def client_certificate(self) -> list[str]:
+        """Nothing, one file with a certificate and its key, or a file for each."""
+        return [_readable("the client certificate", path) for path in client_certificate(self.keywords.config_kwargs)]
+
+
+def _readable(description: str, path: str) -> str:
+    try:
+        os.close(os.open(path, os.O_RDONLY))
+    except OSError as error:  # As FileNotFoundError it would make the user's data look missing.
+        raise ValueError(f"{description} {path} cannot be read: {error.strerror}") from None
+    return os.path.abspath(path)
 
 
 def _headers_by_operation(session: Any, parameters: dict[str, Any]) -> dict[str, dict[str, str]]:
@@ -156,4 +172,10 @@ def _headers_by_operation(session: Any, parameters: dict[str, Any]) -> dict[str,
                 )
             else:
                 found[header] = str(value).lower() if isinstance(value, bool) else str(value)
+    # Without these directives, a copy takes the source's tags and metadata and ignores those in the request.
+    copying = headers["CopyObject"]
+    if "x-amz-tagging" in copying:
+        copying.setdefault("x-amz-tagging-directive", "REPLACE")
+    if any(name.startswith(_METADATA) for name in copying):
+        copying.setdefault("x-amz-metadata-directive", "REPLACE")
     return headers

@@ -2,27 +2,44 @@
 
 import hashlib
 import io
+import itertools
 import time
-from collections.abc import Callable
-from typing import BinaryIO
+import zlib
+from typing import BinaryIO, NamedTuple
 from xml.sax.saxutils import escape as escape_xml
 
 from tffs import Code, Stat, StatusError
 from tffs.plugins.aws.client import Client, escape, version_of
-from tffs.plugins.aws.errors import S3Error, fields_of
+from tffs.plugins.aws.errors import S3Error, fields_of, http_time
+from tffs.plugins.aws.objects import Objects
+
+_SAMPLE = 64 << 10
+_MOST_SAMPLES = 8
+_CLOCK_TOLERANCE = 2.0
+
+
+class _Part(NamedTuple):
+    etag: str
+    size: int
+    crc_of_end: int | None
+    """The CRC32 of its last `_SAMPLE` bytes, or None if the store copied the part."""
 
 
 class S3Upload:
-    def __init__(self, client: Client, path: str, stat: Callable[[str], Stat]) -> None:
-        self._client, self._path, self._stat = client, path, stat
-        started = client.document("CreateMultipartUpload", path, "InitiateMultipartUploadResult", {"uploads": ""})
+    def __init__(self, client: Client, objects: Objects, path: str) -> None:
+        self._client, self._objects, self._path = client, objects, path
+        reply = client.request("CreateMultipartUpload", path, {"uploads": ""})
+        started = client.parse("CreateMultipartUpload", reply, "InitiateMultipartUploadResult")
         self._query = {"uploadId": fields_of(started)["UploadId"]}
-        self._parts: dict[int, tuple[str, int]] = {}
+        self._started_at = http_time(reply.headers.get("date")) or time.time()
+        self._parts: dict[int, _Part] = {}
+        self._may_have_completed = False
 
     def put_part(self, index: int, data: BinaryIO, /) -> None:
-        with self._client.request("UploadPart", self._path, self._part_query(index), data=data) as reply:
-            reply.read()
-        self._note(index, reply.headers.get("etag"), data.seek(0, io.SEEK_END))
+        reply = self._client.request("UploadPart", self._path, self._part_query(index), data=data)
+        size = data.seek(0, io.SEEK_END)
+        data.seek(max(0, size - _SAMPLE))
+        self._parts[index] = _Part(_etag(reply.headers.get("etag")), size, zlib.crc32(data.read()))
 
     def copy_part(self, index: int, source: str, offset: int, size: int, version: str | None, /) -> None:
         headers = {
@@ -31,16 +48,20 @@ class S3Upload:
         }
         if version:
             headers["x-amz-copy-source-if-match"] = f'"{version}"'
-        result = self._client.document("UploadPartCopy", self._path, "CopyPartResult", self._part_query(index), headers)
-        self._note(index, fields_of(result).get("ETag"), size)
+        reply = self._client.request("UploadPartCopy", self._path, self._part_query(index), headers)
+        if not reply.body and "etag" in reply.headers:
+            raise NotImplementedError("the store took UploadPartCopy for the upload of an empty part")
+        result = self._client.parse("UploadPartCopy", reply, "CopyPartResult")
+        self._parts[index] = _Part(_etag(fields_of(result).get("ETag")), size, None)
 
     def complete(self, count: int, /) -> Stat:
-        etags, sizes = zip(*(self._parts[index] for index in range(count)), strict=True)
-        parts = "".join(
-            f'<Part><PartNumber>{number}</PartNumber><ETag>"{escape_xml(etag)}"</ETag></Part>'
-            for number, etag in enumerate(etags, 1)
+        parts = [self._parts[index] for index in range(count)]
+        listed = "".join(
+            f'<Part><PartNumber>{number}</PartNumber><ETag>"{escape_xml(part.etag)}"</ETag></Part>'
+            for number, part in enumerate(parts, 1)
         )
-        data = io.BytesIO(f"<CompleteMultipartUpload>{parts}</CompleteMultipartUpload>".encode())
+        data = io.BytesIO(f"<CompleteMultipartUpload>{listed}</CompleteMultipartUpload>".encode())
+        is_repeat, self._may_have_completed = self._may_have_completed, True
         try:
             result = self._client.document(
                 "CompleteMultipartUpload", self._path, "CompleteMultipartUploadResult", self._query, data=data
@@ -48,28 +69,50 @@ class S3Upload:
         except S3Error as error:
             # If the reply to an earlier attempt was lost, the upload is gone because it has become the object.
             if error.refusal.name == "NoSuchUpload":
-                stat = self._stat(self._path)
-                if stat.size == sum(sizes) and stat.version == _etag_of_whole(etags):
+                self._may_have_completed = is_repeat or error.refusal.was_resent
+                if self._is_made_of(parts, stat := self._objects.stat(self._path)):
                     return stat
             raise
         if version := version_of(fields_of(result).get("ETag")):
-            return Stat(size=sum(sizes), mtime=time.time(), version=version)
-        return self._stat(self._path)
+            return Stat(size=sum(part.size for part in parts), mtime=time.time(), version=version)
+        return self._objects.stat(self._path)
 
     def abort(self) -> None:
-        with self._client.request("AbortMultipartUpload", self._path, self._query) as reply:
-            reply.read()
+        self._client.request("AbortMultipartUpload", self._path, self._query)
 
     def _part_query(self, index: int) -> dict[str, str]:
         return self._query | {"partNumber": str(index + 1)}
 
-    def _note(self, index: int, etag: str | None, size: int) -> None:
-        if not (version := version_of(etag)):
-            raise StatusError(Code.UNAVAILABLE, "the store gave no ETag for a part")
-        self._parts[index] = version, size
+    def _is_made_of(self, parts: list[_Part], stat: Stat) -> bool:
+        """Whether the object that `stat` describes is this upload.
+
+        On AWS its ETag proves that. Where ETags are opaque, a completion must have gone unanswered, the object must
+        be no older than the upload, and samples of it must hold what was sent.
+        """
+        if stat.size != sum(part.size for part in parts):
+            return False
+        if stat.version == _etag_of_whole([part.etag for part in parts]):
+            return True
+        if not self._may_have_completed or stat.mtime < self._started_at - _CLOCK_TOLERANCE:
+            return False
+        ends = itertools.accumulate(part.size for part in parts)
+        sent = [(part, end) for part, end in zip(parts, ends, strict=True) if part.crc_of_end is not None]
+        return all(self._ends_as_sent(part, end) for part, end in sent[:: len(sent) // _MOST_SAMPLES + 1] + sent[-1:])
+
+    def _ends_as_sent(self, part: _Part, end: int) -> bool:
+        sample = memoryview(bytearray(min(part.size, _SAMPLE)))
+        if self._objects.read_into(self._path, end - len(sample), sample)[0] < len(sample):
+            raise ConnectionError("the reply was cut short")
+        return zlib.crc32(sample) == part.crc_of_end
 
 
-def _etag_of_whole(etags: tuple[str, ...]) -> str:
+def _etag(text: str | None) -> str:
+    if not (etag := version_of(text)):
+        raise StatusError(Code.UNAVAILABLE, "the store gave no ETag for a part")
+    return etag
+
+
+def _etag_of_whole(etags: list[str]) -> str:
     try:
         digest = hashlib.md5(bytes.fromhex("".join(etags)), usedforsecurity=False)
     except ValueError:
