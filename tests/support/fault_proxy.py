@@ -4,7 +4,7 @@
         proxy.inject(error(503, "SlowDown"), on="GetObject", times=3)
 
 A fault is a function of an `Exchange`. The proxy serves as an endpoint and as an HTTP proxy, and whatever host a
-request names, it goes to that one server.
+request names, it goes to that one server. With `certificates` the proxy speaks TLS to its clients.
 """
 
 import collections
@@ -16,6 +16,7 @@ import random
 import select
 import socket
 import socketserver
+import ssl
 import struct
 import threading
 from urllib.parse import parse_qs, unquote, urlsplit
@@ -171,16 +172,27 @@ class FaultProxy(socketserver.ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 256
 
-    def __init__(self, upstream_port):
+    def __init__(self, upstream_port, certificates=None):
         super().__init__(("127.0.0.1", 0), Exchange)
         self.upstream_port = upstream_port
         self.port = self.server_address[1]
-        self.url = f"http://127.0.0.1:{self.port}"
+        self.url = f"{'https' if certificates else 'http'}://127.0.0.1:{self.port}"
         self.env = {"AWS_ENDPOINT_URL": self.url, "S3_ENDPOINT": self.url}
+        self.ca_file = self.tls = None
+        if certificates:
+            self.ca_file = self.env["AWS_CA_BUNDLE"] = certificates.ca_file
+            self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            self.tls.load_cert_chain(certificates.certificate, certificates.key)
         self.requests = []
         self.connections = self.injected = 0
         self._rules = []
         self._lock = threading.Lock()
+
+    def get_request(self):
+        connection, address = super().get_request()
+        if self.tls:  # The handshake waits for the connection's own thread.
+            connection = self.tls.wrap_socket(connection, server_side=True, do_handshake_on_connect=False)
+        return connection, address
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()

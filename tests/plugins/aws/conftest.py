@@ -19,8 +19,12 @@ class Bucket:
     proxy: FaultProxy | None
 
     def register(self, scheme=SCHEME, **keywords):
-        defaults = {"endpoint_url": (self.proxy or self.server).url, "verify": self.server.ca_file}
-        tffs.register(scheme, "s3", **defaults | keywords)
+        tffs.register(scheme, "s3", **self.keywords | keywords)
+
+    @property
+    def keywords(self):
+        nearest = self.proxy or self.server
+        return {"endpoint_url": nearest.url, "verify": nearest.ca_file}
 
     def __truediv__(self, key):
         return f"{SCHEME}://{self.name}/{key}"
@@ -50,16 +54,17 @@ class Bucket:
         return [upload["Key"] for upload in uploads]
 
 
-def _bucket(server):
-    with FaultProxy(server.port) as proxy:
+def _bucket(server, proxy_certificates=None):
+    with FaultProxy(server.port, proxy_certificates) as proxy:
         bucket = Bucket(server, server.new_bucket(), None if server.ca_file else proxy)
         bucket.register()
         yield bucket
 
 
 @pytest.fixture(params=["moto", "minio"])
-def bucket(request):
-    yield from _bucket(request.getfixturevalue(request.param))
+def bucket(request, private_ca):
+    """On moto over plain HTTP, and on MinIO behind a proxy that speaks TLS."""
+    yield from _bucket(request.getfixturevalue(request.param), private_ca if request.param == "minio" else None)
 
 
 @pytest.fixture(params=["moto", "minio", "secure_minio"])
@@ -71,6 +76,18 @@ def any_bucket(request):
 @pytest.fixture
 def minio_bucket(minio):
     yield from _bucket(minio)
+
+
+@pytest.fixture(params=["http", "https"])
+def faulty_bucket(request, minio, private_ca):
+    """On MinIO, behind a proxy that speaks plain HTTP or TLS."""
+    yield from _bucket(minio, private_ca if request.param == "https" else None)
+
+
+@pytest.fixture
+def tls_bucket(minio, private_ca):
+    """On MinIO, behind a proxy that speaks TLS."""
+    yield from _bucket(minio, private_ca)
 
 
 @pytest.fixture

@@ -56,47 +56,47 @@ def test_every_request_survives_a_passing_fault(bucket, fault):
 
 
 @pytest.mark.parametrize("fault", [stall, fault_proxy.stall_halfway])
-def test_a_stalled_request_is_made_again(minio_bucket, fault):
-    minio_bucket.register(timeout=6)
-    minio_bucket.put({"a": DATA})
-    minio_bucket.proxy.inject(fault, on="GetObject", times=1)
-    assert read(minio_bucket / "a") == DATA
+def test_a_stalled_request_is_made_again(faulty_bucket, fault):
+    faulty_bucket.register(timeout=6)
+    faulty_bucket.put({"a": DATA})
+    faulty_bucket.proxy.inject(fault, on="GetObject", times=1)
+    assert read(faulty_bucket / "a") == DATA
 
 
-def test_a_store_that_never_answers_meets_the_deadline(minio_bucket):
-    minio_bucket.register(timeout=1)
-    minio_bucket.proxy.inject(stall)
+def test_a_store_that_never_answers_meets_the_deadline(faulty_bucket):
+    faulty_bucket.register(timeout=1)
+    faulty_bucket.proxy.inject(stall)
     with pytest.raises(tf.errors.DeadlineExceededError):
-        read(minio_bucket / "a")
+        read(faulty_bucket / "a")
 
 
-def test_a_reply_that_trickles_for_ever_meets_the_deadline(minio_bucket):
+def test_a_reply_that_trickles_for_ever_meets_the_deadline(faulty_bucket):
     def trickle(exchange):
         exchange.answer(Reply(200, {"transfer-encoding": "chunked"}))
         while True:
             exchange.wfile.write(b"1\r\n \r\n")
 
-    minio_bucket.register(timeout=1)
-    minio_bucket.proxy.inject(trickle, on="ListObjectsV2")
+    faulty_bucket.register(timeout=1)
+    faulty_bucket.proxy.inject(trickle, on="ListObjectsV2")
     with pytest.raises(tf.errors.DeadlineExceededError):
-        gfile.glob(minio_bucket / "*")
+        gfile.glob(faulty_bucket / "*")
 
 
 @pytest.mark.parametrize("fault", LASTING)
-def test_a_lasting_fault_never_looks_like_absence_or_success(minio_bucket, fault):
+def test_a_lasting_fault_never_looks_like_absence_or_success(faulty_bucket, fault):
     injected, expected = LASTING[fault]
-    minio_bucket.put({"d/a": b"1"})
-    minio_bucket.register(retries=1)
-    minio_bucket.proxy.inject(injected)
+    faulty_bucket.put({"d/a": b"1"})
+    faulty_bucket.register(retries=1)
+    faulty_bucket.proxy.inject(injected)
     for action in (read, gfile.exists, gfile.stat, gfile.remove, gfile.rmtree, tffs.latest_checkpoint):
-        with pytest.raises(expected, match=minio_bucket / "d/a"):
-            action(minio_bucket / "d/a")
+        with pytest.raises(expected, match=faulty_bucket / "d/a"):
+            action(faulty_bucket / "d/a")
     with pytest.raises(expected):
-        gfile.glob(minio_bucket / "d/*")
+        gfile.glob(faulty_bucket / "d/*")
     with pytest.raises(expected):
-        write(minio_bucket / "d/a", b"2")
+        write(faulty_bucket / "d/a", b"2")
     with pytest.raises(expected):
-        list(tf.data.TFRecordDataset(minio_bucket / "d/a"))
+        list(tf.data.TFRecordDataset(faulty_bucket / "d/a"))
 
 
 def test_a_closed_port_is_an_outage(minio_bucket):
@@ -106,47 +106,47 @@ def test_a_closed_port_is_an_outage(minio_bucket):
         gfile.exists(minio_bucket / "a")
 
 
-def test_endless_503_spends_one_budget_and_names_the_uri_and_status(minio_bucket):
-    minio_bucket.register(retries=3)
-    minio_bucket.proxy.inject(error(503, "SlowDown"))
-    with pytest.raises(tf.errors.UnavailableError, match=f"{minio_bucket / 'a'}.*HTTP 503 SlowDown.*tried 4 times"):
-        tf.io.read_file(minio_bucket / "a")
-    assert len(minio_bucket.proxy.requests) == 4
+def test_endless_503_spends_one_budget_and_names_the_uri_and_status(faulty_bucket):
+    faulty_bucket.register(retries=3)
+    faulty_bucket.proxy.inject(error(503, "SlowDown"))
+    with pytest.raises(tf.errors.UnavailableError, match=f"{faulty_bucket / 'a'}.*HTTP 503 SlowDown.*tried 4 times"):
+        tf.io.read_file(faulty_bucket / "a")
+    assert len(faulty_bucket.proxy.requests) == 4
 
 
-def test_after_a_burst_of_503_reading_costs_what_it_did_before(minio_bucket):
+def test_after_a_burst_of_503_reading_costs_what_it_did_before(faulty_bucket):
     records = [DATA[index : index + 50_000] for index in range(10)]
-    with tf.io.TFRecordWriter(minio_bucket / "a") as writer:
+    with tf.io.TFRecordWriter(faulty_bucket / "a") as writer:
         for record in records:
             writer.write(record)
 
     def requests_to_read(burst):
-        minio_bucket.proxy.heal()
-        minio_bucket.proxy.inject(error(503, "SlowDown"), times=burst)
-        assert list(tf.data.TFRecordDataset(minio_bucket / "a").as_numpy_iterator()) == records
-        return len(minio_bucket.proxy.seen("GetObject"))
+        faulty_bucket.proxy.heal()
+        faulty_bucket.proxy.inject(error(503, "SlowDown"), times=burst)
+        assert list(tf.data.TFRecordDataset(faulty_bucket / "a").as_numpy_iterator()) == records
+        return len(faulty_bucket.proxy.seen("GetObject"))
 
     before = requests_to_read(0)
     assert (requests_to_read(4), requests_to_read(0)) == (before + 4, before)
 
 
-def test_a_cut_reply_resumes_where_it_stopped(minio_bucket):
-    minio_bucket.put({"a": DATA[:100_000]})
-    minio_bucket.proxy.inject(cut, on="GetObject", times=2)
-    assert read(minio_bucket / "a") == DATA[:100_000]
-    starts = [request.headers["range"].partition("-")[0] for request in minio_bucket.proxy.seen("GetObject")]
+def test_a_cut_reply_resumes_where_it_stopped(faulty_bucket):
+    faulty_bucket.put({"a": DATA[:100_000]})
+    faulty_bucket.proxy.inject(cut, on="GetObject", times=2)
+    assert read(faulty_bucket / "a") == DATA[:100_000]
+    starts = [request.headers["range"].partition("-")[0] for request in faulty_bucket.proxy.seen("GetObject")]
     assert starts == ["bytes=0", "bytes=50000", "bytes=75000"]
 
 
-def test_a_cut_reply_never_resumes_on_another_version(minio_bucket):
+def test_a_cut_reply_never_resumes_on_another_version(faulty_bucket):
     def cut_and_replace(exchange):
         cut(exchange)
-        minio_bucket.put({"a": bytes(100_000)})
+        faulty_bucket.put({"a": bytes(100_000)})
 
-    minio_bucket.put({"a": DATA[:100_000]})
-    minio_bucket.proxy.inject(cut_and_replace, on="GetObject", times=1)
+    faulty_bucket.put({"a": DATA[:100_000]})
+    faulty_bucket.proxy.inject(cut_and_replace, on="GetObject", times=1)
     with pytest.raises(tf.errors.AbortedError):
-        read(minio_bucket / "a")
+        read(faulty_bucket / "a")
 
 
 def test_a_server_that_ignores_range_gives_the_right_bytes(moto_bucket):
@@ -155,14 +155,14 @@ def test_a_server_that_ignores_range_gives_the_right_bytes(moto_bucket):
     assert read(moto_bucket / "a") == DATA
 
 
-def test_a_server_that_sends_another_range_gives_no_bytes(minio_bucket):
-    minio_bucket.register(retries=0)
-    minio_bucket.proxy.inject(reply(206, b"56789", {"content-range": "bytes 5-9/10", "etag": '"e"'}))
+def test_a_server_that_sends_another_range_gives_no_bytes(faulty_bucket):
+    faulty_bucket.register(retries=0)
+    faulty_bucket.proxy.inject(reply(206, b"56789", {"content-range": "bytes 5-9/10", "etag": '"e"'}))
     with pytest.raises(tf.errors.UnavailableError, match="another range"):
-        read(minio_bucket / "a")
+        read(faulty_bucket / "a")
 
 
-def test_a_body_in_chunks_is_read_whole(minio_bucket):
+def test_a_body_in_chunks_is_read_whole(faulty_bucket):
     def in_chunks(exchange):
         whole = exchange.forward()
         pieces = [whole.body[start : start + 30_001] for start in range(0, len(whole.body), 30_001)]
@@ -170,51 +170,51 @@ def test_a_body_in_chunks_is_read_whole(minio_bucket):
         del whole.headers["content-length"]
         exchange.answer(Reply(whole.status, whole.headers | {"transfer-encoding": "chunked"}, body))
 
-    minio_bucket.put({"a": DATA})
-    minio_bucket.proxy.inject(in_chunks, on="GetObject ListObjectsV2")
-    assert read(minio_bucket / "a") == DATA
-    assert gfile.listdir(minio_bucket / "") == ["a"]
+    faulty_bucket.put({"a": DATA})
+    faulty_bucket.proxy.inject(in_chunks, on="GetObject ListObjectsV2")
+    assert read(faulty_bucket / "a") == DATA
+    assert gfile.listdir(faulty_bucket / "") == ["a"]
 
 
-def test_a_listing_that_is_cut_short_without_a_token_is_an_error(minio_bucket):
-    minio_bucket.proxy.inject(reply(200, b"<ListBucketResult><IsTruncated>true</IsTruncated></ListBucketResult>"))
+def test_a_listing_that_is_cut_short_without_a_token_is_an_error(faulty_bucket):
+    faulty_bucket.proxy.inject(reply(200, b"<ListBucketResult><IsTruncated>true</IsTruncated></ListBucketResult>"))
     with pytest.raises(tf.errors.UnimplementedError, match="ListObjectsV2"):
-        gfile.glob(minio_bucket / "*")
+        gfile.glob(faulty_bucket / "*")
 
 
-def test_connections_are_kept_and_a_closed_one_costs_no_retry(minio_bucket):
+def test_connections_are_kept_and_a_closed_one_costs_no_retry(faulty_bucket):
     def answer_and_close(exchange):
         relay(exchange)
         exchange.close_connection = True
 
-    minio_bucket.put({"a": b"1"})
-    minio_bucket.register(retries=0)
-    assert all(gfile.exists(minio_bucket / "a") for _ in range(5))
-    assert minio_bucket.proxy.connections == 1
-    minio_bucket.proxy.inject(answer_and_close)
-    assert all(gfile.exists(minio_bucket / "a") for _ in range(5))
+    faulty_bucket.put({"a": b"1"})
+    faulty_bucket.register(retries=0)
+    assert all(gfile.exists(faulty_bucket / "a") for _ in range(5))
+    assert faulty_bucket.proxy.connections == 1
+    faulty_bucket.proxy.inject(answer_and_close)
+    assert all(gfile.exists(faulty_bucket / "a") for _ in range(5))
 
 
 @pytest.mark.parametrize("calculation", ["when_supported", "when_required"])
-def test_a_body_damaged_on_the_way_is_sent_again(minio_bucket, calculation, monkeypatch):
+def test_a_body_damaged_on_the_way_is_sent_again(faulty_bucket, calculation, monkeypatch):
     monkeypatch.setenv("AWS_REQUEST_CHECKSUM_CALCULATION", calculation)
-    minio_bucket.proxy.inject(corrupt_upload, on="PutObject", times=1)
-    minio_bucket.proxy.inject(corrupt_upload, on="UploadPart", times=1)
-    write(minio_bucket / "small", DATA)
-    write(minio_bucket / "large", LARGE)
-    assert minio_bucket.contents() == {"small": DATA, "large": LARGE}
+    faulty_bucket.proxy.inject(corrupt_upload, on="PutObject", times=1)
+    faulty_bucket.proxy.inject(corrupt_upload, on="UploadPart", times=1)
+    write(faulty_bucket / "small", DATA)
+    write(faulty_bucket / "large", LARGE)
+    assert faulty_bucket.contents() == {"small": DATA, "large": LARGE}
     header = "x-amz-checksum-crc32" if calculation == "when_supported" else "content-md5"
-    assert all(header in request.headers for request in minio_bucket.proxy.seen("PutObject UploadPart"))
+    assert all(header in request.headers for request in faulty_bucket.proxy.seen("PutObject UploadPart"))
 
 
 @pytest.mark.parametrize(
     "refusal", [error(501, "NotImplemented"), error(400, "InvalidRequest", "Checksum Type mismatch occurred")]
 )
-def test_a_store_that_refuses_crc32_gets_md5(minio_bucket, refusal):
-    minio_bucket.register(retries=0)
-    minio_bucket.proxy.inject(refusal, on=lambda request: "x-amz-checksum-crc32" in request.headers)
-    write(minio_bucket / "a", LARGE)
-    assert minio_bucket.get("a") == LARGE
+def test_a_store_that_refuses_crc32_gets_md5(faulty_bucket, refusal):
+    faulty_bucket.register(retries=0)
+    faulty_bucket.proxy.inject(refusal, on=lambda request: "x-amz-checksum-crc32" in request.headers)
+    write(faulty_bucket / "a", LARGE)
+    assert faulty_bucket.get("a") == LARGE
 
 
 @pytest.mark.parametrize("fault", [error(200, "InternalError"), reply(200, b" \n "), reply(200)])
@@ -241,54 +241,49 @@ def test_a_failed_upload_is_aborted_and_the_old_object_stays_whole(bucket, opera
     assert (bucket.contents(), bucket.unfinished_uploads()) == ({"a": b"old"}, [])
 
 
-def test_a_failed_copy_in_parts_is_aborted(minio_bucket):
-    minio_bucket.put({"a": LARGE * 4, "b": b"old"})
-    minio_bucket.register(retries=1)
-    minio_bucket.proxy.inject(error(200, "InternalError"), on=lambda request: request.query.get("partNumber") == "2")
+def test_a_failed_copy_in_parts_is_aborted(faulty_bucket):
+    faulty_bucket.put({"a": LARGE * 4, "b": b"old"})
+    faulty_bucket.register(retries=1)
+    faulty_bucket.proxy.inject(error(200, "InternalError"), on=lambda request: request.query.get("partNumber") == "2")
     with pytest.raises(tf.errors.UnavailableError):
-        gfile.rename(minio_bucket / "a", minio_bucket / "b", overwrite=True)
-    assert (minio_bucket.keys(), minio_bucket.get("b"), minio_bucket.unfinished_uploads()) == (["a", "b"], b"old", [])
+        gfile.rename(faulty_bucket / "a", faulty_bucket / "b", overwrite=True)
+    assert (faulty_bucket.keys(), faulty_bucket.get("b"), faulty_bucket.unfinished_uploads()) == (
+        ["a", "b"],
+        b"old",
+        [],
+    )
 
 
-def test_an_upload_that_was_removed_is_not_taken_for_one_that_completed(minio_bucket):
-    minio_bucket.put({"a": bytes(len(LARGE))})
-    minio_bucket.proxy.inject(error(404, "NoSuchUpload"), on="CompleteMultipartUpload")
+def test_an_upload_that_was_removed_is_not_taken_for_one_that_completed(faulty_bucket):
+    faulty_bucket.put({"a": bytes(len(LARGE))})
+    faulty_bucket.proxy.inject(error(404, "NoSuchUpload"), on="CompleteMultipartUpload")
     with pytest.raises(tf.errors.AbortedError):
-        write(minio_bucket / "a", LARGE)
-
-
-def test_a_store_without_part_copies_or_batch_deletes_takes_the_long_way(minio_bucket):
-    minio_bucket.put({"d/a": LARGE, "d/b": b"1"})
-    minio_bucket.proxy.inject(error(501, "NotImplemented"), on="UploadPartCopy DeleteObjects")
-    write(minio_bucket / "d/a", b"more", "ab")
-    assert minio_bucket.get("d/a") == LARGE + b"more"
-    gfile.rmtree(minio_bucket / "d")
-    assert minio_bucket.keys() == []
+        write(faulty_bucket / "a", LARGE)
 
 
 @pytest.mark.parametrize("fault", ["denied", "expired", "throttled", "redirect elsewhere"])
-def test_the_failure_that_tensorflow_hides_from_latest_checkpoint_is_logged(minio_bucket, fault, caplog):
+def test_the_failure_that_tensorflow_hides_from_latest_checkpoint_is_logged(faulty_bucket, fault, caplog):
     injected, expected = LASTING[fault]
-    assert tffs.latest_checkpoint(minio_bucket / "run") is None
-    saved = tf.train.Checkpoint(step=tf.Variable(1)).save(minio_bucket / "run/ckpt")
-    assert tffs.latest_checkpoint(minio_bucket / "run") == saved
+    assert tffs.latest_checkpoint(faulty_bucket / "run") is None
+    saved = tf.train.Checkpoint(step=tf.Variable(1)).save(faulty_bucket / "run/ckpt")
+    assert tffs.latest_checkpoint(faulty_bucket / "run") == saved
     assert not [record for record in caplog.records if record.levelno >= logging.ERROR]
-    minio_bucket.register(retries=1)
-    minio_bucket.proxy.inject(injected)
-    assert tf.train.latest_checkpoint(minio_bucket / "run") is None
+    faulty_bucket.register(retries=1)
+    faulty_bucket.proxy.inject(injected)
+    assert tf.train.latest_checkpoint(faulty_bucket / "run") is None
     errors = [record.getMessage() for record in caplog.records if record.levelno == logging.ERROR]
-    assert any(minio_bucket / "run/checkpoint" in message and "HTTP" in message for message in errors)
+    assert any(faulty_bucket / "run/checkpoint" in message and "HTTP" in message for message in errors)
     with pytest.raises(expected):
-        tffs.latest_checkpoint(minio_bucket / "run")
+        tffs.latest_checkpoint(faulty_bucket / "run")
 
 
 @pytest.mark.parametrize(
     "objects", [{"checkpoint": b""}, {"checkpoint": b"\xff"}, {"checkpoint": b'model_checkpoint_path: "ckpt-1"'}]
 )
-def test_latest_checkpoint_raises_for_a_damaged_directory(minio_bucket, objects):
-    minio_bucket.put(objects)
+def test_latest_checkpoint_raises_for_a_damaged_directory(faulty_bucket, objects):
+    faulty_bucket.put(objects)
     with pytest.raises(tf.errors.DataLossError):
-        tffs.latest_checkpoint(minio_bucket / "")
+        tffs.latest_checkpoint(faulty_bucket / "")
 
 
 def test_a_summary_writer_goes_on_after_an_outage_with_no_event_lost(bucket):

@@ -1,5 +1,10 @@
 """The plugin's connections and imports at a fork and at exit."""
 
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 
 from tests.support.processes import run_python
@@ -7,19 +12,12 @@ from tests.support.processes import run_python
 pytestmark = pytest.mark.every_version
 
 
-def test_a_child_never_shares_a_connection_with_its_parent(minio_bucket):
-    minio_bucket.put({"a": b"1"})
-    code = """
-        import os, sys
-        from tffs.plugins.s3 import S3
-        plugin = S3()
-        plugin.stat(sys.argv[1])
-        if not os.fork():
-            os._exit(plugin.stat(sys.argv[1]).size)
-        print(os.waitstatus_to_exitcode(os.wait()[1]), plugin.stat(sys.argv[1]).size)
-    """
-    assert run_python(code, f"{minio_bucket.name}/a", env=minio_bucket.proxy.env).stdout == "1 1\n"
-    assert minio_bucket.proxy.connections == 2
+def test_a_child_neither_uses_nor_closes_its_parents_connection(tls_bucket):
+    tls_bucket.put({"a": b"1"})
+    program = [sys.executable, Path(__file__).with_name("forking.py"), f"{tls_bucket.name}/a"]
+    result = subprocess.run(program, env=os.environ | tls_bucket.proxy.env, capture_output=True, text=True, timeout=120)
+    assert (result.stdout, result.stderr) == ("0 1 1\n", "")
+    assert tls_bucket.proxy.connections == 2
 
 
 def test_the_first_use_may_come_during_exit(secure_bucket):

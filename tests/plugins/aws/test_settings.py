@@ -3,7 +3,9 @@
 import base64
 import io
 import os
+import shutil
 import ssl
+import subprocess
 
 import fsspec.config
 import pytest
@@ -11,7 +13,9 @@ import tensorflow as tf
 
 import tffs
 from tests.plugins.aws.files import read, write
+from tests.support import certificates
 from tests.support.fault_proxy import FaultProxy, error, reply
+from tests.support.processes import free_port
 from tffs.plugins.aws.keywords import read as read_keywords
 from tffs.plugins.aws.settings import Settings
 from tffs.plugins.s3 import S3
@@ -126,6 +130,7 @@ def test_keywords_win_over_fsspecs_configuration_which_wins_over_variables(seten
         ({"storage_class": "cold"}, "storage_class must be one of STANDARD"),
         ({"client_kwargs": {"region": "x"}}, "client_kwargs has no keyword 'region'"),
         ({"config_kwargs": {"signature_version": "s3"}}, "signature_version"),
+        ({"config_kwargs": {"client_cert": 3}}, "client_cert.* must be a path"),
         ({"config_kwargs": []}, "config_kwargs must be a mapping"),
         ({"s3_additional_kwargs": {"Acl": "private"}}, "s3_additional_kwargs has no keyword 'Acl'"),
         ({"s3_additional_kwargs": {"Tagging": "a\r\nb: c"}}, "Tagging"),
@@ -179,8 +184,56 @@ def test_a_private_ca_is_trusted_only_when_a_variable_says_so(secure_bucket, set
 
 def test_a_certificate_for_another_name_is_refused(secure_bucket):
     secure_bucket.register(endpoint_url=f"https://localhost:{secure_bucket.server.port}")
-    with pytest.raises(tf.errors.UnauthenticatedError, match="mismatch"):
+    with pytest.raises(tf.errors.UnauthenticatedError, match="not trusted.*localhost"):
         gfile.exists(secure_bucket / "a")
+
+
+def test_a_named_ca_is_the_only_one_trusted(secure_bucket, setenv, tmp_path):
+    setenv(SSL_CERT_FILE=secure_bucket.server.ca_file, CURL_CA_BUNDLE=secure_bucket.server.ca_file)
+    secure_bucket.register(verify=certificates.issue(tmp_path).ca_file)
+    with pytest.raises(tf.errors.UnauthenticatedError, match="not trusted"):
+        gfile.exists(secure_bucket / "a")
+
+
+def test_a_folder_of_cas_is_trusted(secure_bucket, tmp_path):
+    shutil.copy(secure_bucket.server.ca_file, tmp_path)
+    subprocess.run(["openssl", "rehash", tmp_path], check=True)
+    secure_bucket.register(verify=tmp_path)
+    assert not gfile.exists(secure_bucket / "a")
+
+
+def test_a_client_certificate_is_presented(tls_bucket, private_ca):
+    tls_bucket.proxy.tls.verify_mode = ssl.CERT_REQUIRED
+    tls_bucket.proxy.tls.load_verify_locations(private_ca.ca_file)
+    tls_bucket.register(retries=0)
+    with pytest.raises((tf.errors.UnauthenticatedError, tf.errors.UnavailableError)):
+        write(tls_bucket / "a", b"1")
+    tls_bucket.register(config_kwargs={"client_cert": (private_ca.certificate, private_ca.key)})
+    write(tls_bucket / "a", b"2")
+    assert tls_bucket.contents() == {"a": b"2"}
+
+
+@pytest.mark.parametrize("name", ["AWS_SECRET_ACCESS_KEY", "AWS_ACCESS_KEY_ID", "S3_ENDPOINT"])
+def test_a_mistyped_variable_can_be_corrected_after_it_has_failed(minio_bucket, setenv, name):
+    setenv(S3_ENDPOINT=minio_bucket.server.url)
+    right = os.environ[name]
+    setenv(**{name: f"http://127.0.0.1:{free_port()}" if name == "S3_ENDPOINT" else "typo"})
+    tffs.register("s3test", "s3", retries=0)
+    with pytest.raises((tf.errors.UnauthenticatedError, tf.errors.UnavailableError)):
+        write(minio_bucket / "a", b"1")
+    setenv(**{name: right})
+    write(minio_bucket / "a", b"2")
+    assert minio_bucket.get("a") == b"2"
+
+
+@pytest.mark.parametrize("first_use", [gfile.exists, lambda uri: write(uri, b"1")])
+def test_a_scheme_that_has_worked_keeps_its_store_when_the_environment_changes(minio_bucket, setenv, first_use):
+    setenv(S3_ENDPOINT=minio_bucket.server.url)
+    tffs.register("s3test", "s3", retries=0)
+    first_use(minio_bucket / "a")
+    setenv(S3_ENDPOINT=f"http://127.0.0.1:{free_port()}")
+    write(minio_bucket / "a", b"2")
+    assert minio_bucket.get("a") == b"2"
 
 
 def test_tls_to_a_plain_server_says_what_to_set(minio_bucket):
@@ -206,11 +259,7 @@ def test_proxy_variables_are_honoured(any_bucket, setenv):
 
 
 def test_a_proxy_may_itself_speak_tls(secure_bucket, private_ca):
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(private_ca.certificate, private_ca.key)
-    proxy = FaultProxy(secure_bucket.server.port)
-    proxy.socket = context.wrap_socket(proxy.socket, server_side=True)
-    with proxy:
+    with FaultProxy(secure_bucket.server.port, private_ca) as proxy:
         secure_bucket.register(config_kwargs={"proxies": {"https": f"https://127.0.0.1:{proxy.port}"}})
         write(secure_bucket / "a", data := os.urandom(300_000))
         assert read(secure_bucket / "a") == data
@@ -305,6 +354,19 @@ def test_acl_and_requester_pays_go_with_each_request_that_takes_them(moto_bucket
         assert request.headers["x-amz-request-payer"] == "requester"
         expected = "AES256" if request.operation in CREATING.split() else None
         assert request.headers.get("x-amz-server-side-encryption") == expected
+
+
+def test_tags_and_metadata_apply_to_the_copy_of_an_object_that_had_others(minio_bucket):
+    client, name = minio_bucket.server.client, minio_bucket.name
+    client.put_object(Bucket=name, Key="a", Body=b"1", Tagging="team=old", Metadata={"run": "1"})
+    gfile.copy(minio_bucket / "a", minio_bucket / "kept")
+    extra = {"Tagging": "team=ml", "Metadata": {"run": "7", "empty": ""}, "ContentType": "text/csv"}
+    minio_bucket.register(s3_additional_kwargs=extra)
+    gfile.copy(minio_bucket / "a", minio_bucket / "replaced")
+    for key, team, run in (("kept", "old", "1"), ("replaced", "ml", "7")):
+        assert client.get_object_tagging(Bucket=name, Key=key)["TagSet"] == [{"Key": "team", "Value": team}]
+        assert minio_bucket.head(key)["Metadata"]["run"] == run
+    assert minio_bucket.head("replaced")["ContentType"] == "text/csv"
 
 
 def test_payloads_are_signed_on_request(minio_bucket):

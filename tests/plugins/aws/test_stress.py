@@ -1,4 +1,4 @@
-"""Long runs against MinIO. Each prints its seed, and STRESS_SEED repeats one."""
+"""Long runs against MinIO, over plain HTTP and over TLS. Each prints its seed, and STRESS_SEED repeats one."""
 
 import json
 import os
@@ -21,6 +21,11 @@ def seed(capsys):
     with capsys.disabled():
         print(f" STRESS_SEED={seed}")
     return seed
+
+
+@pytest.fixture(params=["minio", "secure_minio"], ids=["http", "https"])
+def server(request):
+    return request.getfixturevalue(request.param)
 
 
 def operate(top, chance, count):
@@ -69,14 +74,14 @@ def operate(top, chance, count):
     return files
 
 
-def test_10000_operations_with_faults_give_no_wrong_byte(minio_bucket, seed):
-    minio_bucket.register(timeout=20)
-    minio_bucket.proxy.inject_mixed(0.1, seed, stalls=0.01)
+def test_10000_operations_with_faults_give_no_wrong_byte(faulty_bucket, seed):
+    faulty_bucket.register(timeout=20)
+    faulty_bucket.proxy.inject_mixed(0.1, seed, stalls=0.01)
     with ThreadPoolExecutor(8) as pool:
-        models = list(pool.map(lambda n: operate(minio_bucket / str(n), random.Random(seed + n), 1250), range(8)))
+        models = list(pool.map(lambda n: operate(faulty_bucket / str(n), random.Random(seed + n), 1250), range(8)))
     expected = {f"{n}/{name}": data for n, files in enumerate(models) for name, data in files.items()}
-    assert minio_bucket.contents() == expected
-    print(f"{minio_bucket.proxy.injected} of {len(minio_bucket.proxy.requests)} requests failed")
+    assert faulty_bucket.contents() == expected
+    print(f"{faulty_bucket.proxy.injected} of {len(faulty_bucket.proxy.requests)} requests failed")
 
 
 KILLER = """
@@ -127,8 +132,8 @@ print(json.dumps(outcomes))
 """
 
 
-def test_the_latest_checkpoint_restores_after_each_of_50_kills(minio, seed):
-    result = run_python(KILLER, f"s3://{minio.new_bucket()}/run", seed, env=minio.env, timeout=3000)
+def test_the_latest_checkpoint_restores_after_each_of_50_kills(server, seed):
+    result = run_python(KILLER, f"s3://{server.new_bucket()}/run", seed, env=server.env, timeout=3000)
     saves_lost = json.loads(result.stdout)
     print(f"the save that was killed had taken effect in {saves_lost.count(0)} of {len(saves_lost)} runs")
     assert len(saves_lost) == 50
@@ -157,11 +162,12 @@ print(json.dumps([written.hexdigest(), seen.hexdigest(), memory("VmHWM") - befor
 """
 
 
-def test_a_6_gib_object_is_written_renamed_and_read_in_bounded_memory(minio, seed):
-    bucket = minio.new_bucket()
-    written, seen, added = json.loads(run_python(HUGE, f"s3://{bucket}", seed, env=minio.env, timeout=3000).stdout)
+def test_a_6_gib_object_is_written_renamed_and_read_in_bounded_memory(server, seed):
+    bucket = server.new_bucket()
+    written, seen, added = json.loads(run_python(HUGE, f"s3://{bucket}", seed, env=server.env, timeout=3000).stdout)
     print(f"peak memory rose by {added} MiB")
-    objects = minio.client.list_objects_v2(Bucket=bucket)["Contents"]
+    objects = server.client.list_objects_v2(Bucket=bucket)["Contents"]
     assert [(entry["Key"], entry["Size"]) for entry in objects] == [("b", 6 << 30)]
     assert seen == written
     assert added < 512
+    server.client.delete_object(Bucket=bucket, Key="b")

@@ -122,6 +122,8 @@ class Client:
                 self._has_reached_store = True
                 return reply
             refusal = Refusal.parse(reply)
+            if refusal.is_missing_key:
+                self._has_reached_store = True
             corrections += 1
             if corrections > _MOST_CORRECTIONS or not self._correct(refusal, bucket, route, keys, sent):
                 raise refusal.error(operation, self.credentials)

@@ -18,6 +18,7 @@ BAD_CREDENTIALS = frozenset(
         *("InvalidAccessKeyId", "SignatureDoesNotMatch"),
     )
 )
+_REQUEST_IDS = frozenset(("x-amz-request-id", "x-amzn-requestid"))
 _WRONG_REGION = ("IllegalLocationConstraintException", "AuthorizationHeaderMalformed", "PermanentRedirect")
 _OPTIONAL = ("DeleteObjects", "CopyObject", "UploadPartCopy")
 """Operations that tffs can do without. Stores that lack one often call the request invalid, and not unimplemented."""
@@ -88,6 +89,12 @@ class Refusal:
         if self.status in (301, 307, 400):
             return self.headers.get("x-amz-bucket-region") or self.fields.get("Region")
         return None
+
+    @property
+    def is_missing_key(self) -> bool:
+        """The reply to a HEAD has no body to name the error, but its request ID shows that S3 wrote it."""
+        is_from_s3 = not _REQUEST_IDS.isdisjoint(self.headers)
+        return self.status == 404 and (self.name == "NoSuchKey" or (is_from_s3 and not self.name))
 
     @property
     def blames_region(self) -> bool:

@@ -10,7 +10,6 @@ from tffs.plugins.aws.transfer import Destination, Reply
 
 _CONTENT_RANGE = re.compile(r"bytes (\d+)-(\d+)/(\d+)")
 _IMPOSSIBLE_KEY = ("KeyTooLongError", "XMinioInvalidObjectName")
-_REQUEST_IDS = frozenset(("x-amz-request-id", "x-amzn-requestid"))
 _NOWHERE = 0, memoryview(b"")
 
 
@@ -24,8 +23,7 @@ class Objects:
             return _stat(self._request_as_stored("HeadObject", path, {}))
         except S3Error as error:
             refusal = error.refusal
-            is_from_s3 = not _REQUEST_IDS.isdisjoint(refusal.headers)
-            if refusal.name in _IMPOSSIBLE_KEY or (refusal.status == 404 and is_from_s3):
+            if refusal.is_missing_key or error.code is Code.NOT_FOUND or refusal.name in _IMPOSSIBLE_KEY:
                 raise FileNotFoundError("no such key") from None
             is_known_denial = refusal.status == 403 and time.monotonic() < self._denials_are_real_until
             if refusal.name or is_known_denial or refusal.status not in (301, 307, 400, 403, 404):
