@@ -184,7 +184,7 @@ def test_a_private_ca_is_trusted_only_when_a_variable_says_so(secure_bucket, set
 
 def test_a_certificate_for_another_name_is_refused(secure_bucket):
     secure_bucket.register(endpoint_url=f"https://localhost:{secure_bucket.server.port}")
-    with pytest.raises(tf.errors.UnauthenticatedError, match="not trusted.*localhost"):
+    with pytest.raises(tf.errors.UnauthenticatedError, match=r"not trusted.*localhost"):
         gfile.exists(secure_bucket / "a")
 
 
