@@ -25,7 +25,7 @@ def user(minio):
 
 
 @pytest.fixture
-def home(minio_bucket, monkeypatch, tmp_path):
+def aws_folder(minio_bucket, monkeypatch, tmp_path):
     """A folder for the AWS files, with no key in the environment, and every AWS service on loopback."""
     monkeypatch.delenv("AWS_ACCESS_KEY_ID")
     monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
@@ -68,8 +68,8 @@ def session_section(issued):
     return section("default", issued["AccessKeyId"], issued["SecretAccessKey"], issued["SessionToken"])
 
 
-def test_a_profile_keyword_wins_over_the_key_in_the_environment(minio_bucket, home, user, monkeypatch):
-    (home / "credentials").write_text(section("dev", **user))
+def test_a_profile_keyword_wins_over_the_key_in_the_environment(minio_bucket, aws_folder, user, monkeypatch):
+    (aws_folder / "credentials").write_text(section("dev", **user))
     monkeypatch.setenv("AWS_ACCESS_KEY_ID", "other")
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "other")
     minio_bucket.register(profile="dev")
@@ -77,16 +77,20 @@ def test_a_profile_keyword_wins_over_the_key_in_the_environment(minio_bucket, ho
     assert signers(minio_bucket) == {user["key"]}
 
 
-def test_an_assume_role_profile_is_honoured(minio_bucket, home, user, monkeypatch):
-    (home / "credentials").write_text(section("base", **user))
-    (home / "config").write_text("[profile job]\nrole_arn = arn:aws:iam::123456789012:role/job\nsource_profile = base")
+def test_an_assume_role_profile_is_honoured(minio_bucket, aws_folder, user, monkeypatch):
+    (aws_folder / "credentials").write_text(section("base", **user))
+    (aws_folder / "config").write_text(
+        "[profile job]\nrole_arn = arn:aws:iam::123456789012:role/job\nsource_profile = base"
+    )
     monkeypatch.setenv("AWS_PROFILE", "job")
     assert read(minio_bucket / "a") == b"1"
     assert user["key"] not in signers(minio_bucket)
     assert minio_bucket.proxy.requests[0].headers["x-amz-security-token"]
 
 
-def test_web_identity_is_honoured_and_an_outage_of_sts_is_retried(minio_bucket, home, issuer, new_session, monkeypatch):
+def test_web_identity_is_honoured_and_an_outage_of_sts_is_retried(
+    minio_bucket, aws_folder, issuer, new_session, monkeypatch
+):
     issued = new_session()
     fields = "".join(f"<{name}>{value}</{name}>" for name, value in issued.items())
     result = f"<AssumeRoleWithWebIdentityResult><Credentials>{fields}</Credentials></AssumeRoleWithWebIdentityResult>"
@@ -94,15 +98,15 @@ def test_web_identity_is_honoured_and_an_outage_of_sts_is_retried(minio_bucket, 
     issuer.inject(reply(200, f"<Response>{result}</Response>".encode()))
     monkeypatch.setenv("AWS_ENDPOINT_URL_STS", issuer.url)
     monkeypatch.setenv("AWS_ROLE_ARN", "arn:aws:iam::123456789012:role/job")
-    monkeypatch.setenv("AWS_WEB_IDENTITY_TOKEN_FILE", str(home / "token"))
-    with pytest.raises(tf.errors.UnauthenticatedError, match=str(home / "token")):
+    monkeypatch.setenv("AWS_WEB_IDENTITY_TOKEN_FILE", str(aws_folder / "token"))
+    with pytest.raises(tf.errors.UnauthenticatedError, match=str(aws_folder / "token")):
         gfile.exists(minio_bucket / "a")
-    (home / "token").write_text("a.web.token")
+    (aws_folder / "token").write_text("a.web.token")
     assert read(minio_bucket / "a") == b"1"
     assert signers(minio_bucket) == {issued["AccessKeyId"]}
 
 
-def test_a_containers_role_is_honoured(minio_bucket, home, issuer, new_session, monkeypatch):
+def test_a_containers_role_is_honoured(minio_bucket, aws_folder, issuer, new_session, monkeypatch):
     issued = new_session()
     issuer.inject(reply(200, json.dumps(issued | {"Token": issued["SessionToken"]}).encode()))
     monkeypatch.setenv("AWS_CONTAINER_CREDENTIALS_FULL_URI", issuer.url)
@@ -110,33 +114,35 @@ def test_a_containers_role_is_honoured(minio_bucket, home, issuer, new_session, 
     assert signers(minio_bucket) == {issued["AccessKeyId"]}
 
 
-def test_sso_is_honoured(minio_bucket, home, issuer, new_session):
+def test_sso_is_honoured(minio_bucket, aws_folder, issuer, new_session):
     issued, start = new_session(), "https://127.0.0.1/start"
     role = {name[0].lower() + name[1:]: value for name, value in issued.items()} | {"expiration": 4 * 10**12}
     issuer.inject(reply(200, json.dumps({"roleCredentials": role}).encode()))
-    (home / "config").write_text(
+    (aws_folder / "config").write_text(
         f"[default]\nsso_start_url = {start}\nsso_region = us-east-1\nsso_account_id = 1\nsso_role_name = job"
     )
-    (cache := home / ".aws/sso/cache").mkdir(parents=True)
+    (cache := aws_folder / ".aws/sso/cache").mkdir(parents=True)
     login = {"accessToken": "token", "expiresAt": issued["Expiration"]}
     (cache / f"{hashlib.sha1(start.encode()).hexdigest()}.json").write_text(json.dumps(login))
     # botocore finds the home folder when it is imported.
     code = f"from tffs.plugins.s3 import S3; print(S3().stat('{minio_bucket.name}/a').size)"
-    env = {"HOME": str(home), "AWS_ENDPOINT_URL_SSO": issuer.url, **minio_bucket.proxy.env}
+    env = {"HOME": str(aws_folder), "AWS_ENDPOINT_URL_SSO": issuer.url, **minio_bucket.proxy.env}
     assert run_python(code, env=env).stdout == "1\n"
     assert signers(minio_bucket) == {issued["AccessKeyId"]}
 
 
-def test_credentials_near_their_end_are_renewed_in_mid_run(minio_bucket, home, new_session):
-    (home / "config").write_text(f"[default]\ncredential_process = cat {shlex.quote(str(home / 'issued'))}")
+def test_credentials_near_their_end_are_renewed_in_mid_run(minio_bucket, aws_folder, new_session):
+    (aws_folder / "config").write_text(f"[default]\ncredential_process = cat {shlex.quote(str(aws_folder / 'issued'))}")
     for issued in (new_session(lifetime=120), new_session()):
-        (home / "issued").write_text(json.dumps(issued | {"Version": 1}))
+        (aws_folder / "issued").write_text(json.dumps(issued | {"Version": 1}))
         minio_bucket.proxy.heal()
         assert read(minio_bucket / "a") == b"1"
         assert signers(minio_bucket) == {issued["AccessKeyId"]}
 
 
-def test_keys_that_are_still_good_serve_while_their_renewal_hangs(minio_bucket, home, issuer, new_session, monkeypatch):
+def test_keys_that_are_still_good_serve_while_their_renewal_hangs(
+    minio_bucket, aws_folder, issuer, new_session, monkeypatch
+):
     issued = new_session(lifetime=800)
     issuer.inject(reply(200, json.dumps(issued | {"Token": issued["SessionToken"]}).encode()), times=2)
     issuer.inject(stall)
@@ -145,20 +151,20 @@ def test_keys_that_are_still_good_serve_while_their_renewal_hangs(minio_bucket, 
     assert [read(minio_bucket / "a") for _ in range(5)] == [b"1"] * 5
 
 
-def test_a_credential_process_that_hangs_meets_the_deadline(minio_bucket, home):
-    (home / "config").write_text("[default]\ncredential_process = sleep 20")
+def test_a_credential_process_that_hangs_meets_the_deadline(minio_bucket, aws_folder):
+    (aws_folder / "config").write_text("[default]\ncredential_process = sleep 20")
     minio_bucket.register(timeout=2, retries=0)
     with pytest.raises(tf.errors.UnavailableError, match="credentials does not answer"):
         read(minio_bucket / "a")
 
 
 @pytest.mark.parametrize("next_request", ["part", "head"])
-def test_a_token_that_expires_in_mid_upload_is_replaced(minio_bucket, home, new_session, next_request):
+def test_a_token_that_expires_in_mid_upload_is_replaced(minio_bucket, aws_folder, new_session, next_request):
     old, data = new_session(), bytes(9 << 20)
-    (home / "credentials").write_text(session_section(old))
+    (aws_folder / "credentials").write_text(session_section(old))
     with gfile.GFile(minio_bucket / "big", "wb") as file:
         file.write(data)
-        (home / "credentials").write_text(session_section(new_session()))
+        (aws_folder / "credentials").write_text(session_section(new_session()))
         expired = error(400, "ExpiredToken")
         minio_bucket.proxy.inject(expired, on=lambda request: old["AccessKeyId"] in request.headers["authorization"])
         if next_request == "head":
@@ -167,9 +173,9 @@ def test_a_token_that_expires_in_mid_upload_is_replaced(minio_bucket, home, new_
     assert minio_bucket.get("big") == data * 2
 
 
-def test_no_secret_reaches_a_message_or_the_log(minio_bucket, home, new_session, caplog):
+def test_no_secret_reaches_a_message_or_the_log(minio_bucket, aws_folder, new_session, caplog):
     issued = new_session()
-    (home / "credentials").write_text(session_section(issued))
+    (aws_folder / "credentials").write_text(session_section(issued))
     with caplog.at_level(logging.DEBUG):
         assert read(minio_bucket / "a") == b"1"
         body = f"<Error><Code>ExpiredToken</Code><Token-0>{issued['SessionToken']}</Token-0></Error>"
@@ -189,7 +195,7 @@ def test_a_wrong_secret_is_not_a_missing_file(minio_bucket, user):
 
 
 @pytest.mark.parametrize(("keywords", "who"), [({"anon": True}, "unsigned"), ({}, "no AWS credentials were found")])
-def test_a_public_object_is_read_without_credentials(minio_bucket, home, keywords, who):
+def test_a_public_object_is_read_without_credentials(minio_bucket, aws_folder, keywords, who):
     public = allow("GetObject", f"{minio_bucket.name}/a") | {"Principal": "*"}
     policy = json.dumps({"Version": "2012-10-17", "Statement": [public]})
     minio_bucket.server.client.put_bucket_policy(Bucket=minio_bucket.name, Policy=policy)

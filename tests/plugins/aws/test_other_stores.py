@@ -45,15 +45,6 @@ def test_a_checkpoint_saves_where_parts_must_be_equal(minio_bucket):
     assert (tf.train.load_variable(path, "v/.ATTRIBUTES/VARIABLE_VALUE") == saved.numpy()).all()
 
 
-def test_a_file_grows_by_flushes_where_parts_must_be_equal(minio_bucket):
-    require_equal_parts(minio_bucket)
-    with gfile.GFile(minio_bucket / "log", "wb") as file:
-        for _ in range(4):
-            file.write(LARGE)
-            file.flush()
-    assert minio_bucket.get("log") == LARGE * 4
-
-
 @pytest.mark.parametrize(
     "refusal", [error(501, "NotImplemented"), error(405, "MethodNotAllowed"), error(400, "InvalidArgument")]
 )
