@@ -22,8 +22,9 @@ lint: venv  ## Check style, types and layers
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-tools: ## Install MinIO (needs micromamba), Azurite (needs npm), vsftpd, and TensorFlow 2.16 with tensorflow-io
+tools: ## Install MinIO (needs micromamba), Azurite (needs npm), vsftpd, Redis, and TensorFlow 2.16 with tensorflow-io
 	scripts/install-vsftpd
+	scripts/install-redis
 	scripts/install-minio
 	scripts/install-azurite
 	$(OLDEST)

@@ -15,7 +15,7 @@ Run = Callable[[argparse.Namespace], int]
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     try:
-        arguments = _parser(with_check=words[:1] == ["check"]).parse_args(words)
+        arguments = _parser(chosen=words[:1]).parse_args(words)
         run: Run = importlib.import_module(arguments.module).run
         return run(arguments)
     except CommandError as error:
@@ -25,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
 
 
-def _parser(with_check: bool) -> argparse.ArgumentParser:
+def _parser(chosen: list[str]) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="tffs", description="Give TensorFlow a filesystem in Python.")
     parser.add_argument("--version", action="version", version=f"tffs {metadata.version('tffs-sdk')}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
@@ -38,9 +38,13 @@ def _parser(with_check: bool) -> argparse.ArgumentParser:
     new = command("new", "tffs.deploy.new", "make a plugin project that passes its tests")
     new.add_argument("name", metavar="NAME", help="the scheme, and the folder to make")
 
-    check = command("check", "tffs.testing.command", "run the compliance suite on a plugin")
-    if with_check:
-        _add_check_arguments(check)
+    for name, module, summary in (
+        ("check", "tffs.testing.command", "run the compliance suite on a plugin"),
+        ("bench", "tffs.testing.bench.command", "measure a scheme's throughput, latency and requests"),
+    ):
+        subparser = command(name, module, summary)
+        if name in chosen:
+            importlib.import_module(module).add_arguments(subparser)
 
     pack = command("pack", "tffs.deploy.pack.command", "pack a plugin project for other machines")
     pack.add_argument("project", metavar="PROJECT", type=Path, help="the folder that holds pyproject.toml")
@@ -68,11 +72,3 @@ def _parser(with_check: bool) -> argparse.ArgumentParser:
     for subparser in (schemes, doctor):
         subparser.add_argument("--json", action="store_true", help="print JSON")
     return parser
-
-
-def _add_check_arguments(parser: argparse.ArgumentParser) -> None:
-    try:
-        module = importlib.import_module("tffs.testing.command")
-    except ModuleNotFoundError as error:
-        raise CommandError(f"{error.name} is not installed; it comes with the `testing` extra of tffs-sdk") from error
-    module.add_arguments(parser)

@@ -39,7 +39,7 @@ def store(tmp_path):
 
 
 def stored(store):
-    return dict(sqlite3.connect(store["DEMO_DATABASE"]).execute("SELECT key, data FROM objects"))
+    return dict(sqlite3.connect(store["DEMO_DATABASE"]).execute("SELECT key, data FROM chunks WHERE start = 0"))
 
 
 def edited_copy(packed, folder, **changes):

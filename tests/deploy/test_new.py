@@ -48,4 +48,4 @@ def test_empty_folder_is_filled(tmp_path):
     (tmp_path / "demo").mkdir()
     assert main(["new", "demo"]) == 0
     names = sorted(path.name for path in (tmp_path / "demo").iterdir())
-    assert names == [".gitignore", "README.md", "pyproject.toml", "tests", "tffs_demo"]
+    assert names == [".github", ".gitignore", "README.md", "pyproject.toml", "tests", "tffs_demo", "vendor"]

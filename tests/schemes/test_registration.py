@@ -179,5 +179,5 @@ def test_auto_connects_to_nothing_and_a_broken_plugin_harms_no_other(tmp_path):
     assert kept == "['memory://kept/explicit']"
     assert "no_such_module" in broken
     assert "the package broken" in broken
-    assert "pip install 'tffs-sdk[azure]'" in extra
+    assert "tffs-sdk[azure] needs: pip install 'adlfs>=" in extra
     assert result.stderr.count("tffs leaves file://") == 1

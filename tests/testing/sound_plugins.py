@@ -117,10 +117,10 @@ class Folders(tffs.Filesystem):
         self.entries[path] = b"", tffs.Stat(is_dir=True)
 
     def delete(self, path):
-        del self.entries[path]
+        self.entries.pop(path, None)
 
     def rmdir(self, path):
-        del self.entries[path]
+        self.entries.pop(path, None)
 
     def rename(self, source, target):
         for path in [path for path in list(self.entries) if f"{path}/".startswith(f"{source}/")]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from string import Template
 
 from tffs.deploy import CommandError, output
-from tffs.deploy.pack.wheels import SDK
+from tffs.deploy.pack.wheels import SDK, sdk_wheel
 from tffs.schemes import discovery, registry
 
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -16,6 +16,7 @@ _FILES = {
     "pyproject.toml.in": "pyproject.toml",
     "README.md.in": "README.md",
     "gitignore.in": ".gitignore",
+    "workflow.yml.in": ".github/workflows/test.yml",
     "plugin.py.in": "$module/__init__.py",
     "test_compliance.py.in": "tests/test_compliance.py",
 }
@@ -31,8 +32,11 @@ def run(arguments: argparse.Namespace) -> int:
         with tempfile.TemporaryDirectory() as work:
             for template, path in _FILES.items():
                 file = Path(work, Template(path).substitute(names))
-                file.parent.mkdir(exist_ok=True)
+                file.parent.mkdir(parents=True, exist_ok=True)
                 file.write_text(Template((_TEMPLATES / template).read_text()).substitute(names))
+            # The project's CI must install tffs, and cannot get it from PyPI.
+            (vendor := Path(work, "vendor")).mkdir()
+            sdk_wheel(vendor)
             output.publish(Path(work), folder, [])
     except OSError as error:
         raise CommandError(f"cannot make {folder}: {error.strerror}") from error

@@ -13,7 +13,7 @@ from tffs.base import Filesystem, ObjectStore
 from tffs.core.calls.layer import Layer
 from tffs.core.startup import Factory
 from tffs.errors import Code, RegistrationError, StatusError, cause_of
-from tffs.schemes import manifest
+from tffs.schemes import extras, manifest
 
 GROUP = "tffs.schemes"
 
@@ -47,7 +47,7 @@ def load(point: EntryPoint) -> Any:
     except Exception as error:
         remedy = f"mend or remove the package {point.dist.name if point.dist else 'that declares it'}"
         if isinstance(error, ImportError) and is_built_in(point) and point.name in _EXTRAS:
-            remedy = f"install the extra: pip install 'tffs-sdk[{_EXTRAS[point.name]}]'"
+            remedy = extras.remedy(_EXTRAS[point.name])
         message = f"{point.value} does not import ({cause_of(error)}); {remedy}"
         raise StatusError(Code.FAILED_PRECONDITION, message) from error
 

@@ -15,6 +15,9 @@ def suite(
     imports: Iterable[str | os.PathLike[str]] = (),
     libraries: Iterable[str | os.PathLike[str]] = (),
     timeout: float | None = None,
+    known_failures: str | os.PathLike[str] | None = None,
+    stop_store: str | None = None,
+    start_store: str | None = None,
 ) -> Callable[..., None]:
     """A pytest test that runs every case on each URI. Assign it to a name that starts with `test_`.
 
@@ -26,7 +29,7 @@ def suite(
     from tffs.testing import pytest_suite
     from tffs.testing.run.settings import Settings
 
-    settings = Settings.checked(driver, imports, libraries, timeout)
+    settings = Settings.checked(driver, imports, libraries, timeout).with_commands(stop_store, start_store)
     if plugin or options:
         settings = settings.with_plugin(plugin, options or {})
-    return pytest_suite.build(uris, fixture, settings)
+    return pytest_suite.build(uris, fixture, settings, known_failures)

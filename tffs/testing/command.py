@@ -1,133 +1,124 @@
 """`tffs check`: run the compliance suite on any scheme."""
 
 import argparse
-import contextlib
-import signal
+import dataclasses
 import sys
-import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from tffs.errors import cause_of, redact
-from tffs.testing.run.settings import DRIVERS, TIMEOUT, Settings, UnusableError
+from tffs.testing import command_line, known_failures, report
+from tffs.testing.run import selection
+from tffs.testing.run.runner import Runner
+from tffs.testing.run.settings import UnusableError
+from tffs.testing.spec import catalog
 from tffs.testing.spec.outcomes import FAILED, PASSED, Result
-
-if TYPE_CHECKING:
-    from tffs.testing.report import Progress
-    from tffs.testing.spec.catalog import Case
-
-_INTERRUPTED = 130
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("uris", nargs="+", metavar="URI", help="where to work, in a new directory that is then removed")
-    parser.add_argument(
-        "--driver",
-        choices=DRIVERS,
-        help="abi calls the function tables and needs no TensorFlow (the default); tensorflow goes through TensorFlow",
-    )
-    parser.add_argument(
-        "--import",
-        dest="imports",
-        action="append",
-        default=[],
-        metavar="MODULE",
-        help="a module or .py file that provides the scheme; may be repeated",
-    )
-    parser.add_argument(
-        "--load",
-        dest="libraries",
-        action="append",
-        default=[],
-        metavar="LIBRARY.so",
-        help="a native plugin for TensorFlow to load; may be repeated",
-    )
+    command_line.add_scheme_arguments(parser)
     parser.add_argument(
         "-k", dest="expression", default="", metavar="EXPR", help="choose cases, as in 'glob or rename'"
+    )
+    parser.add_argument("-x", "--exitfirst", action="store_true", help="stop at the first failure that is not known")
+    parser.add_argument(
+        "--known-failures", type=Path, metavar="FILE", help="cases that may fail without failing the run, one on a line"
     )
     parser.add_argument("--json", action="store_true", help="print the results as JSON, and nothing else, on stdout")
     parser.add_argument("--junit", type=Path, metavar="FILE", help="also write the results as JUnit XML")
     parser.add_argument(
-        "--timeout", type=float, metavar="SECONDS", help=f"a step that takes longer is a hang (default {TIMEOUT:.0f})"
+        "--stop-store", metavar="COMMAND", help="make outages with this shell command, and not by cutting connections"
     )
+    parser.add_argument("--start-store", metavar="COMMAND", help="end an outage; it returns once the store answers")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    """0 with no failure, 1 with any or if nothing passed, and 2 for wrong use or storage that cannot be reached."""
-    from tffs.testing import report
-    from tffs.testing.run import selection
-    from tffs.testing.spec import catalog
-
+    """0 with no new failure, 1 with any or if nothing passed, and 2 for wrong use or a store that is down."""
     try:
-        settings = Settings.checked(arguments.driver, arguments.imports, arguments.libraries, arguments.timeout)
-        if not (cases := selection.select(catalog.all_cases(), arguments.expression)):
+        check = _Check(arguments)
+    except ValueError as error:
+        print(f"tffs check: {error}", file=sys.stderr)
+        return command_line.UNUSABLE
+    try:
+        with command_line.terminate_as_interrupt():
+            code = check.run_on_each(arguments.uris)
+    except KeyboardInterrupt:
+        check.errors.append("interrupted")
+        code = command_line.INTERRUPTED
+    check.report()
+    return code
+
+
+class _Check:
+    """One run of the command. Making it checks the arguments."""
+
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        self.errors: list[str] = []
+        self._arguments = arguments
+        self._settings = command_line.settings_of(arguments).with_commands(arguments.stop_store, arguments.start_store)
+        self._known = known_failures.read(arguments.known_failures)
+        self._cases = selection.select(catalog.all_cases(), arguments.expression)
+        self._progress = report.Progress(sys.stderr)
+        self._results: list[Result] = []
+        if not self._cases:
             raise ValueError(f"no case matches -k {arguments.expression!r}; the areas are {', '.join(catalog.AREAS)}")
         if "" in arguments.uris:
             raise ValueError("a URI is empty")
         if arguments.junit:
             _check_writable(arguments.junit)
-    except ValueError as error:
-        print(f"tffs check: {error}", file=sys.stderr)
-        return 2
 
-    progress = report.Progress(sys.stderr)
-    results: list[Result] = []
-    errors: list[str] = []
-    code = 0
-    try:
-        with _terminate_as_interrupt():
-            for uri in dict.fromkeys(arguments.uris):
-                code = max(code, _check(uri, settings, cases, progress, results, errors))
-    except KeyboardInterrupt:
-        errors.append("interrupted")
-        code = _INTERRUPTED
-    progress.end_line()
-    if arguments.json:
-        print(report.as_json(results, errors))
-    elif results:
-        encoding = sys.stdout.encoding or "utf-8"
-        print(report.as_text(results).encode(encoding, "backslashreplace").decode(encoding), flush=True)
-    if arguments.junit:
-        arguments.junit.write_bytes(report.as_junit(results, errors))
-    for message in errors:
-        print(f"tffs check: {message}", file=sys.stderr)
-    return code
+    def run_on_each(self, uris: Sequence[str]) -> int:
+        return max(self._run_on(uri) for uri in dict.fromkeys(uris) if not self._should_stop())
 
+    def _should_stop(self) -> bool:
+        return bool(self._arguments.exitfirst and self._results and self._results[-1].is_new_failure)
 
-def _check(
-    uri: str,
-    settings: Settings,
-    cases: "Sequence[Case]",
-    progress: "Progress",
-    results: list[Result],
-    errors: list[str],
-) -> int:
-    from tffs.testing.run.runner import Runner
+    def _run_on(self, uri: str) -> int:
+        runner, first = Runner(uri, self._settings), len(self._results)
+        self._progress.say(f"{redact(uri)}: {len(self._cases)} cases, {self._settings.driver} driver")
+        try:
+            self._run_cases(runner)
+        except UnusableError as error:
+            self.errors.append(f"{redact(uri)}: {error}")
+            return command_line.UNUSABLE
+        except KeyboardInterrupt:
+            self._progress.say("Interrupted. Removing the directory; interrupt again to leave it.")
+            raise
+        finally:
+            runner.close()
+            for warning in runner.warnings:
+                self._progress.say(f"tffs check: warning: {warning}")
+        if any(result.is_new_failure for result in self._results[first:]):
+            return 1
+        if not any(result.outcome == PASSED for result in self._results[first:]):
+            self.errors.append(f"{redact(uri)}: no case passed")
+            return 1
+        return 0
 
-    runner, first = Runner(uri, settings), len(results)
-    progress.say(f"{redact(uri)}: {len(cases)} cases, {settings.driver} driver")
-    try:
+    def _run_cases(self, runner: Runner) -> None:
         runner.start()
         if runner.refusal:
-            progress.say(f"  It is read-only, so it is checked on the data that it holds: {runner.refusal}")
-        for case in cases:
-            results.append(runner.run(case))
-            progress.add(results[-1])
-    except UnusableError as error:
-        errors.append(f"{redact(uri)}: {error}")
-        return 2
-    except KeyboardInterrupt:
-        progress.say("Interrupted. Removing the directory; interrupt again to leave it.")
-        raise
-    finally:
-        runner.close()
-        for warning in runner.warnings:
-            progress.say(f"tffs check: warning: {warning}")
-    outcomes = {result.outcome for result in results[first:]}
-    if not outcomes & {PASSED, FAILED}:
-        errors.append(f"{redact(uri)}: no case passed")
-    return 0 if PASSED in outcomes and FAILED not in outcomes else 1
+            self._progress.say(f"  It is read-only, so it is checked on the data that it holds: {runner.refusal}")
+        for case in self._cases:
+            result = runner.run(case)
+            result = dataclasses.replace(result, known=result.outcome == FAILED and case.name in self._known)
+            self._results.append(result)
+            self._progress.add(result)
+            if self._should_stop():
+                return
+
+    def report(self) -> None:
+        self._progress.end_line()
+        if self._arguments.json:
+            print(report.as_json(self._results, self.errors))
+        elif self._results:
+            encoding = sys.stdout.encoding or "utf-8"
+            print(report.as_text(self._results).encode(encoding, "backslashreplace").decode(encoding), flush=True)
+        if self._arguments.junit:
+            self._arguments.junit.write_bytes(report.as_junit(self._results, self.errors))
+        for message in (*known_failures.outdated(self._known, self._results), *self.errors):
+            print(f"tffs check: {message}", file=sys.stderr)
 
 
 def _check_writable(path: Path) -> None:
@@ -137,12 +128,3 @@ def _check_writable(path: Path) -> None:
         path.open("ab").close()
     except OSError as error:
         raise ValueError(f"cannot write {path}: {cause_of(error)}") from None
-
-
-@contextlib.contextmanager
-def _terminate_as_interrupt() -> Iterator[None]:
-    """A CI job that is cancelled gets SIGTERM, and should clean up too."""
-    with contextlib.ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():
-            stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
-        yield

@@ -13,6 +13,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--tffs-driver", choices=("abi", "tensorflow"), help="as --driver of `tffs check`")
     group.addoption("--tffs-import", action="append", default=[], metavar="MODULE", help="as --import of `tffs check`")
     group.addoption("--tffs-load", action="append", default=[], metavar="LIBRARY", help="as --load of `tffs check`")
+    group.addoption("--tffs-known-failures", metavar="FILE", help="as --known-failures of `tffs check`")
 
 
 class _Suite(pytest.Module):
@@ -28,6 +29,7 @@ class _Suite(pytest.Module):
             driver=option.tffs_driver,
             imports=option.tffs_import,
             libraries=option.tffs_load,
+            known_failures=option.tffs_known_failures,
         )
         return module
 

@@ -1,5 +1,6 @@
 """The suite as a parametrized pytest test."""
 
+import os
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -7,17 +8,19 @@ from dataclasses import dataclass, field
 import pytest
 
 from tffs.errors import redact
+from tffs.testing import known_failures
 from tffs.testing.run.runner import Runner
 from tffs.testing.run.settings import Settings, UnusableError
 from tffs.testing.spec import catalog
-from tffs.testing.spec.outcomes import FAILED, PASSED
+from tffs.testing.spec.outcomes import FAILED, PASSED, Result
 
 
 @dataclass
 class _Run:
     runner: Runner
+    known: frozenset[str]
     obstacle: str | None = None
-    outcomes: list[str] = field(default_factory=list)
+    results: list[Result] = field(default_factory=list)
 
     def judge(self, case: catalog.Case) -> None:
         try:
@@ -26,7 +29,9 @@ class _Run:
             result, self.obstacle = None, f"{redact(self.runner.uri)}: {error}"
         if result is None:
             pytest.fail(str(self.obstacle), pytrace=False)
-        self.outcomes.append(result.outcome)
+        self.results.append(result)
+        if result.outcome == FAILED and case.name in self.known:
+            pytest.xfail("a known failure")
         if result.outcome == FAILED:
             pytest.fail(result.message, pytrace=False)
         if result.outcome != PASSED:
@@ -34,16 +39,20 @@ class _Run:
 
     def close(self) -> None:
         self.runner.close()
-        for warning in self.runner.warnings:
+        for warning in (*self.runner.warnings, *known_failures.outdated(self.known, self.results)):
             warnings.warn(f"tffs {warning}", stacklevel=1)
         # A share of the cases, as under -k or xdist, may well hold none that can pass.
-        if len(self.outcomes) == len(catalog.all_cases()) and not {PASSED, FAILED} & set(self.outcomes):
+        outcomes = [result.outcome for result in self.results]
+        if len(outcomes) == len(catalog.all_cases()) and not {PASSED, FAILED} & set(outcomes):
             pytest.fail(f"{redact(self.runner.uri)}: no case passed", pytrace=False)
 
 
-def build(uris: Sequence[str], fixture: str | None, settings: Settings) -> Callable[..., None]:
+def build(
+    uris: Sequence[str], fixture: str | None, settings: Settings, known_failures_file: str | os.PathLike[str] | None
+) -> Callable[..., None]:
     if bool(uris) == bool(fixture):
         raise TypeError("suite() takes either URIs or the name of a fixture that gives one")
+    known = known_failures.read(known_failures_file)
     runs: dict[str, _Run] = {}
     targets = [pytest.param(uri, id=redact(uri)) for uri in uris] or [pytest.param(None, id=fixture)]
 
@@ -54,7 +63,7 @@ def build(uris: Sequence[str], fixture: str | None, settings: Settings) -> Calla
         if not isinstance(uri, str) or not uri:
             pytest.fail(f"the fixture {fixture} must give a URI, and gave {uri!r}", pytrace=False)
         if uri not in runs:
-            runs[uri] = _Run(Runner(uri, settings))
+            runs[uri] = _Run(Runner(uri, settings), known)
             # Finalizers run last to first, so the directory goes while the fixture's server is still up.
             request.node.getparent(pytest.Module).addfinalizer(lambda: runs.pop(uri).close())
         runs[uri].judge(tffs_case)

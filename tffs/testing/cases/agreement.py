@@ -1,110 +1,52 @@
 """Reaching each fact by every route. On a read-only scheme these run on the data that it holds, and change nothing."""
 
-import collections
 import contextlib
 import uuid
 from collections.abc import Callable
 
-from tffs.base import Stat
 from tffs.errors import Code, StatusError
+from tffs.testing.spec import sample
 from tffs.testing.spec.catalog import Body, case
 from tffs.testing.spec.outcomes import MismatchError, UnseenError, UnsupportedError
 from tffs.testing.spec.rules import AGREEMENT, LISTING, READ, REFUSAL, THREADS
-from tffs.testing.spec.sandbox import KIB, MIB, Sandbox, Tree, escape, noise, show
-
-SAMPLE: Tree = {"empty": b"", "notes.txt": b"some notes\n", "shards/one": noise(300 * KIB), "shards/none": None}
-
-# The data may be a whole data set, so only a sample of it is looked at.
-_MOST_DIRECTORIES, _MOST_ENTRIES, _MOST_BYTES = 8, 12, MIB
-
-
-def _join(directory: str, name: str) -> str:
-    return f"{directory}/{name}" if directory else name
-
-
-def _spread(names: list[str]) -> list[str]:
-    """A few of the names, the first and the last among them."""
-    if len(names) <= _MOST_ENTRIES:
-        return names
-    return [names[index * (len(names) - 1) // (_MOST_ENTRIES - 1)] for index in range(_MOST_ENTRIES)]
-
-
-def _explore(fs: Sandbox) -> tuple[dict[str, list[str]], dict[str, Stat]]:
-    """Some directories with their listings, and some files. The URI itself may be the only file."""
-    if not (top := fs.stat("")).is_dir:
-        return {}, {"": top}
-    directories: dict[str, list[str]] = {}
-    files: dict[str, Stat] = {}
-    waiting = collections.deque([""])
-    while waiting and len(directories) < _MOST_DIRECTORIES:
-        directory = waiting.popleft()
-        names = directories[directory] = fs.listdir(directory)
-        if odd := [name for name in names if name in ("", ".", "..") or "/" in name]:
-            raise MismatchError(f"bare names in the listing of {directory or '.'!r}", show(odd))
-        for path in (_join(directory, name) for name in _spread(names)):
-            if (stat := fs.stat(path)).is_dir:
-                waiting.append(path)
-            else:
-                files[path] = stat
-    return directories, {path: files[path] for path in _spread(list(files))}
-
-
-def _directories(fs: Sandbox) -> dict[str, list[str]]:
-    if not (directories := _explore(fs)[0]):
-        raise UnseenError("the URI names one file")
-    if not any(directories.values()):
-        raise UnseenError("the directory is empty")
-    return directories
-
-
-def _files(fs: Sandbox, smallest: int = 0) -> dict[str, Stat]:
-    if not (files := {path: stat for path, stat in _explore(fs)[1].items() if stat.size >= smallest}):
-        raise UnseenError(f"found no file of {smallest} bytes or more" if smallest else "found no file")
-    return files
-
-
-def _head(fs: Sandbox, path: str, stat: Stat) -> bytes:
-    size = min(stat.size, _MOST_BYTES)
-    data, _ = fs.open(path, size).read(0, size)
-    fs.expect(len(data), size, f"the count of bytes read from {path or '.'!r}, whose length is {stat.size:,},")
-    return data
+from tffs.testing.spec.sandbox import Sandbox, escape
 
 
 def _case(rule: str) -> Callable[[Body], Body]:
-    return case(rule, reads=SAMPLE, any_data=True)
+    return case(rule, reads=sample.FILES, any_data=True)
 
 
 @_case(LISTING)
 def listing_is_the_same_twice_and_repeats_no_name(fs: Sandbox) -> None:
-    for directory, names in _directories(fs).items():
+    for directory, names in sample.some_directories(fs).items():
         fs.expect_listing(directory, set(names))
 
 
 @_case(AGREEMENT)
 def everything_listed_exists(fs: Sandbox) -> None:
-    for directory, names in _directories(fs).items():
-        for name in _spread(names):
-            fs.exists(_join(directory, name))
+    for directory, names in sample.some_directories(fs).items():
+        for name in sample.spread(names):
+            fs.exists(sample.join(directory, name))
 
 
 @_case(AGREEMENT)
 def isdir_agrees_with_stat(fs: Sandbox) -> None:
-    files = _files(fs)
+    files = sample.some_files(fs)
     for path in files:
         fs.expect_status(Code.FAILED_PRECONDITION, fs.isdir, path)
-    for directory in _explore(fs)[0]:
+    for directory in sample.explore(fs)[0]:
         fs.isdir(directory)
 
 
 @_case(AGREEMENT)
 def size_agrees_with_stat(fs: Sandbox) -> None:
-    for path, stat in _files(fs).items():
+    for path, stat in sample.some_files(fs).items():
         fs.expect(fs.size(path), stat.size, f"the size of {path or '.'!r}")
 
 
 @_case(AGREEMENT)
 def file_ends_where_stat_says(fs: Sandbox) -> None:
-    for path, stat in _files(fs).items():
+    for path, stat in sample.some_files(fs).items():
         offset = max(stat.size - 100, 0)
         data, _ = fs.open(path, 200).read(offset, 200)
         fs.expect(offset + len(data), stat.size, f"the end of {path or '.'!r}, going by its stat,")
@@ -113,15 +55,15 @@ def file_ends_where_stat_says(fs: Sandbox) -> None:
 
 @_case(READ)
 def ranges_agree_with_the_whole(fs: Sandbox) -> None:
-    for path, stat in _files(fs, smallest=2).items():
-        head = _head(fs, path, stat)
+    for path, stat in sample.some_files(fs, smallest=2).items():
+        head = sample.head(fs, path, stat)
         for offset, size in ((0, 1), (1, len(head) - 1), (len(head) // 2, 1), (len(head) - 1, 1)):
             fs.open(path, size).expect(offset, size, head)
 
 
 @_case(THREADS)
 def threads_agree_with_one_reader(fs: Sandbox) -> None:
-    heads = {path: _head(fs, path, stat) for path, stat in _files(fs, smallest=8).items()}
+    heads = {path: sample.head(fs, path, stat) for path, stat in sample.some_files(fs, smallest=8).items()}
 
     def check(job: tuple[str, int]) -> None:
         path, eighth = job
@@ -133,45 +75,49 @@ def threads_agree_with_one_reader(fs: Sandbox) -> None:
 
 @_case(AGREEMENT)
 def region_agrees_with_read(fs: Sandbox) -> None:
-    if not (small := {path: stat for path, stat in _files(fs, smallest=1).items() if stat.size <= _MOST_BYTES}):
+    if not (
+        small := {
+            path: stat for path, stat in sample.some_files(fs, smallest=1).items() if stat.size <= sample.MOST_BYTES
+        }
+    ):
         raise UnseenError("found no file small enough to map")
     for path, stat in small.items():
-        fs.expect(fs.map(path), _head(fs, path, stat), f"the region of {path or '.'!r}")
+        fs.expect(fs.map(path), sample.head(fs, path, stat), f"the region of {path or '.'!r}")
 
 
 @_case(AGREEMENT)
 def glob_agrees_with_listing(fs: Sandbox) -> None:
-    directories = _directories(fs)
+    directories = sample.some_directories(fs)
     if fs.traits.raw_paths:
         raise UnsupportedError("the plugin takes raw paths, so no path is a pattern")
     for directory, names in directories.items():
         start = escape(directory, fs.traits)
-        fs.expect_matches(_join(start, "*"), [_join(directory, name) for name in names])
+        fs.expect_matches(sample.join(start, "*"), [sample.join(directory, name) for name in names])
         for letter in {name[0] for name in names[-1:]}:
-            matches = [_join(directory, name) for name in names if name[0] == letter]
-            fs.expect_matches(_join(start, f"{escape(letter, fs.traits)}*"), matches)
+            matches = [sample.join(directory, name) for name in names if name[0] == letter]
+            fs.expect_matches(sample.join(start, f"{escape(letter, fs.traits)}*"), matches)
 
 
 @_case(AGREEMENT)
 def glob_of_each_files_own_name_finds_it(fs: Sandbox) -> None:
-    for path in _files(fs):
+    for path in sample.some_files(fs):
         fs.expect_matches(escape(path, fs.traits), [path])
 
 
 @_case(AGREEMENT)
 def name_that_is_not_listed_is_not_found(fs: Sandbox) -> None:
-    for directory, names in _directories(fs).items():
+    for directory, names in sample.some_directories(fs).items():
         shortened = {name[:-1] for name in names[:1]} - {*names, "", ".", ".."}
         for name in (f"absent-{uuid.uuid4().hex}", *shortened):
             for operation in (fs.exists, fs.stat, fs.read, fs.listdir):
-                fs.expect_status(Code.NOT_FOUND, operation, _join(directory, name))
+                fs.expect_status(Code.NOT_FOUND, operation, sample.join(directory, name))
 
 
 @_case(AGREEMENT)
 def directory_cannot_be_read_nor_a_file_listed(fs: Sandbox) -> None:
-    for directory in _directories(fs):
+    for directory in sample.some_directories(fs):
         fs.expect_status(Code.FAILED_PRECONDITION, fs.read, directory)
-    for path in _explore(fs)[1]:
+    for path in sample.explore(fs)[1]:
         fs.expect_status(Code.FAILED_PRECONDITION, fs.listdir, path)
 
 
@@ -179,7 +125,7 @@ def directory_cannot_be_read_nor_a_file_listed(fs: Sandbox) -> None:
 def read_only_scheme_refuses_every_change(fs: Sandbox) -> None:
     if not fs.traits.refusal:
         raise UnseenError("the scheme can be written")
-    _files(fs)  # Refusing is no achievement for a scheme that serves nothing.
+    sample.some_files(fs)  # Refusing is no achievement for a scheme that serves nothing.
     # Only new names are tried, so that a scheme which fails to refuse harms nothing.
     new = f"tffs-check-{uuid.uuid4().hex[:16]}"
     refusals = [Code.PERMISSION_DENIED]

@@ -2,6 +2,7 @@
 
 import importlib.util
 
+from tffs.schemes import extras
 from tffs.testing.spec.catalog import case
 from tffs.testing.spec.outcomes import UnseenError
 from tffs.testing.spec.rules import MODEL
@@ -11,7 +12,7 @@ from tffs.testing.spec.sandbox import Sandbox
 @case(MODEL)
 def random_operations_agree_with_a_reference_model(fs: Sandbox) -> None:
     if not importlib.util.find_spec("hypothesis"):
-        raise UnseenError("needs Hypothesis: pip install 'tffs-sdk[testing]'")
+        raise UnseenError(f"needs Hypothesis; {extras.remedy('testing')}")
     from tffs.testing.spec import state_machine
 
     state_machine.explore(fs, sequences=12 if fs.traits.remote else 40, seed=0)

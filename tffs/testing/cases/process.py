@@ -26,7 +26,8 @@ def forked_child_can_read(fs: Sandbox) -> None:
     if not child:
         code = _WRONG_BYTES
         try:
-            code = 0 if Sandbox(fs.driver, fs.root, Traits(), lambda step: None).read("f") == b"data" else code
+            quiet = Sandbox(fs.driver, fs.root, fs.settings, Traits(), lambda step: None)
+            code = 0 if quiet.read("f") == b"data" else code
         except StatusError as error:
             code = error.code
         finally:

@@ -6,6 +6,7 @@ import uuid
 from typing import Any
 
 from tffs.errors import redact
+from tffs.testing.faults import outage
 from tffs.testing.run.channel import Worker
 from tffs.testing.run.settings import Settings, UnusableError
 from tffs.testing.spec.catalog import Case
@@ -24,14 +25,14 @@ class _LostError(Exception):
 class Runner:
     """Call `close` at the end, whatever has happened: it removes the directory."""
 
-    def __init__(self, uri: str, settings: Settings) -> None:
+    def __init__(self, uri: str, settings: Settings, command: str = "check") -> None:
         self.uri, self.settings = uri, settings
         self.refusal: str | None = None
         """Why the scheme is read-only, if it is."""
         self.warnings: list[str] = []
-        self._name = f"tffs-check-{uuid.uuid4().hex[:16]}"
+        self._name = f"tffs-{command}-{uuid.uuid4().hex[:16]}"
         self._worker: Worker | None = None
-        self._busy = False
+        self._busy = self._store_is_stopped = False
         self._dirty = self._has_run = False
         self._parents: list[str] | None = None
         self._steps: list[str] = []
@@ -44,7 +45,7 @@ class Runner:
         try:
             self._connect()
             self._dirty = True
-            # Sandbox that is down may take a whole deadline to say so, and its own words are the better message.
+            # A store that is down may take a whole deadline to say so, and its own words are the better message.
             (self.refusal,) = self._ask("create", seconds=self.settings.timeout * 2)
         except _LostError as error:
             raise UnusableError(f"{self._steps[-1] if self._steps else 'starting'}: {error}") from None
@@ -55,7 +56,9 @@ class Runner:
         self._has_run = True
         began = time.monotonic()
         try:
-            outcome, message = self._ask("run", case.name)
+            outcome, message, can_go_on = self._ask("run", case.name)
+            if not can_go_on:
+                self._dismiss()
         except _LostError as error:
             expected = f"an answer to {self._steps[-1]}" if self._steps else "an answer"
             outcome, message = FAILED, explain(self._steps, expected, str(error), case.rule)
@@ -66,6 +69,16 @@ class Runner:
         seconds = round(time.monotonic() - began, 3)
         return Result(case.name, redact(self.uri), outcome, message, case.area, self.settings.driver, seconds)
 
+    def measure(self, size: int, files: int) -> dict[str, Any]:
+        """The figures of `tffs bench`."""
+        self.start()
+        self._has_run = True
+        try:
+            (figures,) = self._ask("measure", size, files)
+        except _LostError as error:
+            raise UnusableError(str(error)) from None
+        return dict(figures)
+
     def close(self) -> None:
         if self._worker and self._busy:  # An interrupted case may finish, so that it leaves no upload half done.
             with contextlib.suppress(_LostError, UnusableError):
@@ -75,6 +88,7 @@ class Runner:
     def _finish(self, judge_exit: bool) -> str | None:
         """Remove the directory and end the worker. Return what was wrong with its exit."""
         try:
+            self._restart_store()
             if self._dirty or judge_exit:
                 if not self._worker:
                     self._connect()
@@ -94,7 +108,20 @@ class Runner:
                 return ("a hang; " if code is None else "") + worker.autopsy(hung=code is None)
         return None
 
+    def _dismiss(self) -> None:
+        """End the worker and keep the directory. The next case starts a new worker."""
+        if worker := self._worker:
+            self._worker = None
+            worker.close()
+
+    def _restart_store(self) -> None:
+        """A worker that hangs, dies or is interrupted during an outage leaves the store stopped."""
+        if self._store_is_stopped and self.settings.start_store:
+            self._store_is_stopped = False
+            outage.run_command(self.settings.start_store)
+
     def _connect(self) -> None:
+        self._restart_store()
         self._steps = []
         self._worker = Worker(self.uri, self.settings)
         self._busy = True
@@ -129,6 +156,8 @@ class Runner:
                 self._slowest_step = max(self._slowest_step, time.monotonic() - began)
             if kind == "step":
                 self._steps += content
+                if content[0] in (outage.STOPPING, outage.STARTING):
+                    self._store_is_stopped = content[0] == outage.STOPPING
             elif kind == "parents":
                 self._parents = content[0]
             elif kind == "unusable":

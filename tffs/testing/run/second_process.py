@@ -12,14 +12,8 @@ from tffs.testing.spec.sandbox import Sandbox, Traits, show
 
 _PULSE_SECONDS, _START_PULSES = 0.5, 600
 
-_target: tuple[str, Settings]
 _worker: Worker | None = None
 _obstacle: str | None = None
-
-
-def prepare(uri: str, settings: Settings) -> None:
-    global _target
-    _target = uri, settings
 
 
 def dismiss() -> None:
@@ -27,12 +21,12 @@ def dismiss() -> None:
         _worker.close()
 
 
-def serve(channel: Channel, driver: Driver) -> None:
+def serve(channel: Channel, driver: Driver, settings: Settings) -> None:
     """The peer's side. Bytes travel as Latin-1."""
     with contextlib.suppress(EOFError):
         while True:
             root, operation, path, *pieces = channel.receive()
-            storage = Sandbox(driver, root, Traits(), lambda step: None)
+            storage = Sandbox(driver, root, settings, Traits(), lambda step: None)
             try:
                 result = getattr(storage, operation)(path, *(piece.encode("latin-1") for piece in pieces))
                 channel.send(Code.OK, result and result.decode("latin-1"))
@@ -51,7 +45,7 @@ class Peer:
         global _worker, _obstacle
         self._storage = storage
         if not _worker and not _obstacle:
-            _worker = Worker(*_target, own_group=False)
+            _worker = Worker(storage.root, storage.settings, own_group=False)
             _obstacle = self._meet(_worker)
             storage.steps.clear()
         if _obstacle:

@@ -27,6 +27,9 @@ class Settings:
     """How many seconds one step may take before it counts as a hang."""
     plugin: tuple[str, str, str, dict[str, Any]] | None = None
     """What to register: the name and the file of a module, a name in it, and the options."""
+    stop_store: str | None = None
+    start_store: str | None = None
+    """Shell commands that make an outage, for a client that the suite cannot cut off."""
 
     @classmethod
     def checked(cls, driver: str | None, imports: Paths, libraries: Paths, timeout: float | None) -> "Settings":
@@ -41,6 +44,11 @@ class Settings:
         if timeout is not None and not 0 < timeout < math.inf:
             raise ValueError(f"the timeout must be a positive number of seconds, not {timeout!r}")
         return cls(driver, _texts(imports), files, timeout or TIMEOUT)
+
+    def with_commands(self, stop_store: str | None, start_store: str | None) -> "Settings":
+        if bool(stop_store) != bool(start_store):
+            raise ValueError("give both the command that stops the store and the one that starts it, or neither")
+        return replace(self, stop_store=stop_store, start_store=start_store)
 
     def with_plugin(self, plugin: object, options: Mapping[str, object]) -> "Settings":
         module, name = sys.modules.get(getattr(plugin, "__module__", "")), getattr(plugin, "__name__", "")

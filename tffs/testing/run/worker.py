@@ -5,6 +5,7 @@ import resource
 import socket
 
 from tffs.errors import cause_of
+from tffs.testing.bench import workloads
 from tffs.testing.run import connect, second_process
 from tffs.testing.run.channel import Channel
 from tffs.testing.run.settings import Settings, UnusableError
@@ -25,13 +26,12 @@ def main(descriptor: int) -> None:
         channel.send("unusable", str(error) if isinstance(error, UnusableError) else cause_of(error))
         return
     channel.send("done")
-    second_process.prepare(uri, settings)
     kind, *arguments = channel.receive()
     if kind == "serve":
-        second_process.serve(channel, driver)
+        second_process.serve(channel, driver, settings)
     else:
         name, parents = arguments
-        _work(channel, Workspace(driver, uri, name, lambda step: channel.send("step", step)), parents)
+        _work(channel, Workspace(driver, uri, settings, name, lambda step: channel.send("step", step)), parents)
 
 
 def _work(channel: Channel, workspace: Workspace, parents: list[str] | None) -> None:
@@ -43,6 +43,8 @@ def _work(channel: Channel, workspace: Workspace, parents: list[str] | None) -> 
         while (message := channel.receive())[0] != "remove":
             if message[0] == "create":
                 channel.send("done", workspace.create().refusal)
+            elif message[0] == "measure":
+                channel.send("done", workloads.measure(workspace.for_benchmark(), *message[1:]))
             else:
                 channel.send("done", *workspace.run(cases[message[1]]))
     except UnusableError as error:

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import time
 import traceback
 import uuid
 from collections.abc import Callable
@@ -10,8 +11,9 @@ from collections.abc import Callable
 from tffs.base import ObjectStore
 from tffs.errors import TRANSIENT, Code, StatusError, redact
 from tffs.testing.drivers import Driver
+from tffs.testing.faults import reachability
 from tffs.testing.run import connect
-from tffs.testing.run.settings import UnusableError
+from tffs.testing.run.settings import Settings, UnusableError
 from tffs.testing.spec.catalog import Case
 from tffs.testing.spec.outcomes import FAILED, PASSED, UNSUPPORTED, MismatchError, VerdictError, explain
 from tffs.testing.spec.sandbox import MIB, Sandbox, Traits, below, describe
@@ -20,16 +22,20 @@ _REFUSALS = (Code.UNIMPLEMENTED, Code.PERMISSION_DENIED)
 _PLUGIN_FAULTS = (Code.UNKNOWN, Code.INTERNAL)
 _LARGEST_PART = 32 * MIB
 _DEEPEST = 32
+_ANNOUNCING_INTERVAL = 0.25
 
 
 class Workspace:
-    def __init__(self, driver: Driver, uri: str, name: str, announce: Callable[[str], None]) -> None:
-        self._driver, self._uri, self._name, self._announce = driver, uri, name, announce
+    def __init__(
+        self, driver: Driver, uri: str, settings: Settings, name: str, announce: Callable[[str], None]
+    ) -> None:
+        self._driver, self._uri, self._settings = driver, uri, settings
+        self._name, self._announce = name, announce
         self._traits = Traits()
         self._shared: dict[int, str] = {}
 
     def _at(self, uri: str) -> Sandbox:
-        return Sandbox(self._driver, uri, self._traits, self._announce)
+        return Sandbox(self._driver, uri, self._settings, self._traits, self._announce)
 
     def absent_parents(self) -> list[str]:
         """The URI and those above it that do not exist yet, nearest first. Making the directory will make them too."""
@@ -57,6 +63,8 @@ class Workspace:
                 self._traits = dataclasses.replace(self._traits, refusal=describe(error))
             elif error.code not in _PLUGIN_FAULTS or not plugin:  # A plugin's own fault is for the cases to report.
                 raise UnusableError(f"cannot make a directory to work in: {describe(error)}") from None
+            elif reason := reachability.why_unreachable(top, self._name):
+                raise UnusableError(f"the store seems to be down, since every call fails: {reason}") from None
         except VerdictError as error:
             raise UnusableError(f"cannot make a directory to work in: {error}") from None
         if not plugin and not self._traits.refusal:
@@ -73,8 +81,28 @@ class Workspace:
             if error.code not in _PLUGIN_FAULTS:
                 raise UnusableError(f"cannot write, {describe(refusal)}, nor read, {describe(error)}") from None
 
-    def run(self, case: Case) -> tuple[str, str]:
-        """The outcome and its message."""
+    def run(self, case: Case) -> tuple[str, str, bool]:
+        """The outcome, its message, and whether the next case can run in this process."""
+        outcome, message = self._judge(case)
+        # A new process can tell whether the store is down, or whether only this process has lost its connection.
+        suspect = outcome == FAILED and any(code.name in message for code in reachability.SIGNS_OF_AN_OUTAGE)
+        lost = suspect and reachability.why_unreachable(self._at(self._uri), "" if self._traits.refusal else self._name)
+        return outcome, message, not lost
+
+    def for_benchmark(self) -> Sandbox:
+        """The directory, or a read-only scheme's data. Steps are announced rarely, since that takes time too."""
+        announced = time.monotonic()
+
+        def announce(step: str) -> None:
+            nonlocal announced
+            if time.monotonic() > announced + _ANNOUNCING_INTERVAL:
+                announced = time.monotonic()
+                self._announce(step)
+
+        root = self._uri if self._traits.refusal else below(self._uri, self._name)
+        return Sandbox(self._driver, root, self._settings, self._traits, announce)
+
+    def _judge(self, case: Case) -> tuple[str, str]:
         if self._traits.refusal and not case.any_data:
             return UNSUPPORTED, f"the scheme is read-only: {self._traits.refusal}"
         storage = self._at(self._uri)
@@ -91,6 +119,8 @@ class Workspace:
             return FAILED, explain(error.steps or storage.steps, error.expected, error.got, case.rule)
         except VerdictError as error:
             return error.outcome, str(error)
+        except UnusableError:
+            raise
         except Exception:
             return FAILED, explain(storage.steps, "no exception", redact(traceback.format_exc(-3).strip()), case.rule)
         finally:

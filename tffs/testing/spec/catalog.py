@@ -19,6 +19,8 @@ AREAS = (
     "workloads",
     "model",
     "scale",
+    "cost",
+    "faults",
     "process",
 )
 

@@ -17,6 +17,12 @@ class Result:
     area: str
     driver: str
     seconds: float
+    known: bool = False
+    """Whether it is a failure that the file of known failures names."""
+
+    @property
+    def is_new_failure(self) -> bool:
+        return self.outcome == FAILED and not self.known
 
 
 class VerdictError(Exception):

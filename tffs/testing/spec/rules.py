@@ -29,3 +29,14 @@ CREATES_PARENTS = "an object store lets a write, copy or rename create its paren
 SHOWN_AT_FLUSH = "an object store shows a new file at its first flush, not at open"
 BELOW_A_FILE = "an object store gives NOT_FOUND for a path below a file"
 RENAMES_DIRECTORIES = "renaming a directory works, as on TensorFlow's local filesystem"
+
+OUTAGE = (
+    "An outage is an error that tffs retries, and never a missing file, a short answer or a success. Afterwards the "
+    "plugin connects again."
+)
+OLD_OBJECT = "A write that fails is an error, and leaves an object store's old object whole."
+ABORT = "An upload that fails is aborted, and leaves the old object whole."
+REPEAT = "tffs repeats a change after a transient failure, although the store may have made it already."
+VERSION = "A version changes whenever the content does. Readers and the disk cache rely on that."
+COST = "The cost of a call depends on what it asks for, and not on the size of the file."
+LEAK = "A call releases what it opens, since a training run makes millions of calls."

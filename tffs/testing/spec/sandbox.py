@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from tffs.base import Stat
 from tffs.errors import Code, StatusError, redact
 from tffs.testing.drivers import Driver, ReadHandle, WriteHandle
+from tffs.testing.run.settings import Settings
 from tffs.testing.spec.outcomes import MismatchError, UnseenError, UnsupportedError
 
 T = TypeVar("T")
@@ -72,8 +73,10 @@ def with_parents(tree: Tree) -> dict[str, bytes | None]:
 class Sandbox:
     """Paths are relative to the case's directory. An error that the case does not expect fails it."""
 
-    def __init__(self, driver: Driver, root: str, traits: Traits, announce: Callable[[str], None]) -> None:
-        self.driver, self.root, self.traits = driver, root, traits
+    def __init__(
+        self, driver: Driver, root: str, settings: Settings, traits: Traits, announce: Callable[[str], None]
+    ) -> None:
+        self.driver, self.root, self.settings, self.traits = driver, root, settings, traits
         self.steps: list[str] = []
         self.last_error: StatusError
         self._announce = announce

@@ -50,7 +50,7 @@ class _Trial:
         self.model = Reference()
         self.calls: list[Call] = []
         self.failure: MismatchError | None = None
-        self._fs = Sandbox(parent.driver, parent.uri(name), parent.traits, parent.note)
+        self._fs = Sandbox(parent.driver, parent.uri(name), parent.settings, parent.traits, parent.note)
 
     def apply(self, *call: Any) -> None:
         self.calls.append(call)

@@ -1,0 +1,1 @@
+"""`tffs bench`: measuring any scheme. It uses the suite's worker process, drivers and clean-up."""

@@ -1,0 +1,42 @@
+"""The connections that this process has open, whichever language opened them."""
+
+import contextlib
+import os
+import socket
+import stat
+from collections.abc import Iterator
+
+_FIRST_AFTER_STDERR = 3
+
+
+def open_connections() -> Iterator[socket.socket]:
+    """A duplicate of each stream socket that leads to an address. It is closed when the next one is asked for.
+
+    That leaves out listening sockets, and the unnamed pairs that wake an event loop or lead to the runner.
+    """
+    for descriptor in map(int, os.listdir("/proc/self/fd")):
+        if descriptor >= _FIRST_AFTER_STDERR and (duplicate := _duplicate(descriptor)):
+            with duplicate:
+                if _is_connection(duplicate):
+                    yield duplicate
+
+
+def _duplicate(descriptor: int) -> socket.socket | None:
+    with contextlib.suppress(OSError):  # Another thread may have closed it.
+        # Closing the duplicate of a regular file would release the process's locks on that file.
+        if stat.S_ISSOCK(os.fstat(descriptor).st_mode):
+            # With a default timeout, making a socket object would switch the shared socket to non-blocking.
+            default_timeout = socket.getdefaulttimeout()
+            socket.setdefaulttimeout(None)
+            try:
+                return socket.socket(fileno=os.dup(descriptor))
+            finally:
+                socket.setdefaulttimeout(default_timeout)
+    return None
+
+
+def _is_connection(candidate: socket.socket) -> bool:
+    try:
+        return candidate.type == socket.SOCK_STREAM and bool(candidate.getpeername())
+    except OSError:
+        return False

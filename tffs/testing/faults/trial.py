@@ -1,0 +1,105 @@
+"""Running one operation through an outage, and judging what came of it."""
+
+import contextlib
+import itertools
+import time
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, TypeVar
+
+from tffs.errors import TRANSIENT, Code, StatusError, cause_of
+from tffs.testing.faults import advice
+from tffs.testing.faults.interception import intercepted
+from tffs.testing.faults.outage import USE_COMMANDS, outage_for
+from tffs.testing.faults.strikes import Strike, Striker
+from tffs.testing.run import connect
+from tffs.testing.spec.outcomes import MismatchError, UnseenError, UnsupportedError
+from tffs.testing.spec.sandbox import Sandbox, describe
+
+T = TypeVar("T")
+
+_SHARE_OF_THE_TIMEOUT = 2 / 3
+# A pool may hold many broken connections, and a client may pause before it connects again.
+_RECOVERY_ATTEMPTS, _RECOVERY_SECONDS = 5, 3.0
+
+_has_outlasted_an_outage = False
+"""Whether the client retried until an outage ended. It would do so again, and each case would take as long."""
+
+
+def through_an_outage(
+    fs: Sandbox, methods: Collection[str], operation: Callable[[], T], check: Callable[[T], None]
+) -> None:
+    """Cut the store off while `operation` calls the plugin's `methods`, or for all of it if the plugin is native.
+
+    The operation may fail with a code that tffs retries. If it succeeds, `check` must accept its result.
+    """
+    global _has_outlasted_an_outage
+    longest = fs.settings.timeout * _SHARE_OF_THE_TIMEOUT
+    outlasted = UnseenError(f"the client kept trying for all {longest:.0f} s of an outage; --timeout allows for more")
+    if _has_outlasted_an_outage:
+        raise outlasted
+    striker = Striker(outage_for(fs.settings, fs.note), methods, longest)
+    is_plugin = connect.plugin_of(fs.root) is not None
+    fs.note("(an outage begins)")
+    failure = None
+    try:
+        with intercepted(fs.root, striker.intercept) if is_plugin else striker.strike(""):
+            result = operation()
+    except StatusError as error:
+        failure = error
+    finally:
+        striker.close()
+    if failure:
+        _judge_failure(failure, striker.strikes, is_plugin)
+    fs.note("(the outage is over)")
+    _expect_recovery(fs)
+    if not failure:
+        try:
+            check(result)
+        except MismatchError as error:
+            raise MismatchError(error.expected, f"{error.got}{_blame(striker.strikes)}") from None
+    if any(strike.outlasted_the_outage for strike in striker.strikes) and not failure:
+        _has_outlasted_an_outage = True
+        raise outlasted
+    if not any(strike.error or strike.was_refused for strike in striker.strikes):
+        hint = "" if fs.settings.stop_store else f". If it has a server, {USE_COMMANDS}"
+        raise UnseenError(f"no outage was made, because the plugin answered without a connection{hint}")
+
+
+def _judge_failure(failure: StatusError, strikes: Sequence[Strike], is_plugin: bool) -> None:
+    if failure.code is Code.UNIMPLEMENTED:
+        raise UnsupportedError(describe(failure))
+    if failure.code is Code.NOT_FOUND:
+        raise MismatchError("UNAVAILABLE, since the path exists", f"{describe(failure)}{_blame(strikes)}")
+    # tffs retries nothing for native code. An open file may be unable to go on, and then says so with its own code.
+    was_open = any(strike.error and strike.method.startswith(("reader.", "writer.")) for strike in strikes)
+    if failure.code in TRANSIENT or not is_plugin or (was_open and failure.code is not Code.UNKNOWN):
+        return
+    error = strikes[-1].error if strikes else None
+    is_translatable = error and not isinstance(error, StatusError | FileNotFoundError)
+    remark = f"\n{advice.translate_error_line(error)}" if error and is_translatable else _blame(strikes)
+    raise MismatchError("UNAVAILABLE or DEADLINE_EXCEEDED, which tffs retries", f"{describe(failure)}{remark}")
+
+
+def _blame(strikes: Sequence[Strike]) -> str:
+    """A line that names the method which hid the outage, or nothing if none did."""
+    for strike in strikes:
+        if strike.method and (not strike.error or isinstance(strike.error, FileNotFoundError)):
+            ending = "raised FileNotFoundError" if strike.error else "returned without an error"
+            return f"\nThe plugin's {strike.method}() {ending} while the store was unreachable."
+    error = strikes[-1].error if strikes and strikes[-1].method else None
+    return f"\nThe plugin's {strikes[-1].method}() raised {type(error).__name__}: {cause_of(error)}" if error else ""
+
+
+def _expect_recovery(fs: Sandbox) -> None:
+    def passing(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
+        return function(*arguments)
+
+    deadline = time.monotonic() + _RECOVERY_SECONDS
+    # The layer changes nothing here but the number of retries.
+    with intercepted(fs.root, passing) if connect.plugin_of(fs.root) else contextlib.nullcontext():
+        for attempt in itertools.count(1):
+            if fs.status(fs.exists, "") is Code.OK:
+                return
+            if attempt >= _RECOVERY_ATTEMPTS and time.monotonic() > deadline:
+                raise MismatchError("the plugin to connect again after the outage", describe(fs.last_error))
+            time.sleep(0.2)
