@@ -62,6 +62,16 @@ def _parser(chosen: list[str]) -> argparse.ArgumentParser:
     autoload = command("autoload", "tffs.deploy.autoload", "do as `run` does, for every process of this environment")
     autoload.add_argument("state", choices=("on", "off"))
 
+    cache = command("cache", "tffs.deploy.cache", "fill, describe or empty the disk cache")
+    actions = cache.add_subparsers(title="actions", dest="action", metavar="ACTION", required=True)
+    warm = actions.add_parser("warm", help="fetch a file, a tree, or what a pattern with * matches")
+    warm.add_argument("uri", metavar="URI")
+    warm.add_argument("--max-size", metavar="SIZE", help="such as 200GB; default: leave a tenth of the disk free")
+    info = actions.add_parser("info", help="say how much the cache holds")
+    clear = actions.add_parser("clear", help="delete all that the cache holds")
+    for action in (warm, info, clear):
+        action.add_argument("--directory", metavar="DIR", help="default: as in TFFS_CONFIG or TFFS_CACHE_DIR")
+
     schemes = command(
         "schemes", "tffs.deploy.diagnose.schemes", "list each scheme, where it comes from and what it can do"
     )

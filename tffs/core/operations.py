@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 from tffs.base import ObjectStore, Stat
 from tffs.core import paths
+from tffs.core.cache import access, changes
+from tffs.core.cache.prefix import Reader
 from tffs.core.calls import recent_replies
 from tffs.core.calls.backend import Policy
 from tffs.core.calls.layer import Layer, Plugin, defines, unwrap
 from tffs.core.dirs import glob
 from tffs.core.dirs.store import Listing, Store, outcome, wrong_kind
-from tffs.core.read.handle import HandleReader
-from tffs.core.read.ranged import RangeReader
 from tffs.core.startup import Factory, LazyStore
 from tffs.core.write.writer import BufferedWriter
 from tffs.errors import Code, StatusError
@@ -61,13 +61,13 @@ class Operations:
     def store(self) -> Store:
         return self._lazy.get()
 
-    def _at(self, uri: str) -> tuple[Store, str]:
+    def locate(self, uri: str) -> tuple[Store, str]:
         store = self.store
         return store, paths.resolve(uri, store.root, store.plugin.raw_paths)
 
     def _asking(self, uri: str) -> tuple[Store, str]:
         recent_replies.drop()
-        return self._at(uri)
+        return self.locate(uri)
 
     def _changing(self, uri: str, *wanted: str) -> tuple[Store, str]:
         if self.policy.read_only:
@@ -79,10 +79,10 @@ class Operations:
                 raise StatusError(Code.UNIMPLEMENTED, f"{self.scheme}:// cannot {ability}: {name} has no {method}()")
         return store, path
 
-    def new_random_access_file(self, uri: str) -> RangeReader | HandleReader:
+    def new_random_access_file(self, uri: str) -> Reader:
         store, path = self._asking(uri)
         as_of = recent_replies.changes
-        reader, stat = store.open_reader(path)
+        reader, stat = access.open_reader(store, path, uri)
         recent_replies.offer(store, "stat", {path: stat}, as_of)
         return reader
 
@@ -143,21 +143,22 @@ class Operations:
         store, path = self._changing(source, "rename")
         if store.is_top(path):
             raise wrong_kind("a bucket or the root of a scheme is never moved")
-        if store.is_top(new_path := self._at(target)[1]):
+        if store.is_top(new_path := self.locate(target)[1]):
             raise wrong_kind("a bucket or the root of a scheme is never replaced")
         store.rename(path, new_path)
 
     def copy_file(self, source: str, target: str) -> None:
         store, path = self._changing(target, "write")
-        store.copy(self._at(source)[1], path)
+        store.copy(self.locate(source)[1], path)
 
     def path_exists(self, uri: str) -> None:
         store, path = self._asking(uri)
-        store.stat(path)
+        if not access.is_known_file(store, path):
+            access.stat(store, path)
 
     def stat(self, uri: str) -> Stat:
-        store, path = self._at(uri)
-        return recent_replies.take(store, "stat", path) or store.stat(path)
+        store, path = self.locate(uri)
+        return recent_replies.take(store, "stat", path) or access.stat(store, path)
 
     def get_file_size(self, uri: str) -> int:
         stat = self.stat(uri)
@@ -166,8 +167,8 @@ class Operations:
         return stat.size
 
     def is_directory(self, uri: str) -> bool:
-        store, path = self._at(uri)
-        if (is_dir := recent_replies.take(store, "isdir", path)) is None:
+        store, path = self.locate(uri)
+        if (is_dir := recent_replies.take(store, "isdir", path)) is None and not access.is_known_file(store, path):
             as_of = recent_replies.changes
             is_dir, listing = store.probe_directory(path)
             if listing is not None:
@@ -175,14 +176,16 @@ class Operations:
         return bool(is_dir)
 
     def get_children(self, uri: str) -> list[str]:
-        store, path = self._at(uri)
+        store, path = self.locate(uri)
         as_of = recent_replies.changes
         listing: Listing | None = recent_replies.take(store, "listdir", path)
         if listing is None:
             listing = store.children(path)
         kinds = {paths.join(path, name): stat.is_dir for name, stat in listing.items() if stat}
         recent_replies.offer(store, "isdir", kinds, as_of)
-        return sorted(listing)
+        names = sorted(listing)
+        access.note_listing(store, (child for name in names if not kinds.get(child := paths.join(path, name))))
+        return names
 
     def get_children_with_stats(self, uri: str) -> Listing:
         """Not one of TensorFlow's slots: it serves `tffs.filesystem` and `tffs ls`."""
@@ -191,7 +194,10 @@ class Operations:
 
     def get_matching_paths(self, pattern: str) -> list[str]:
         recent_replies.drop()
-        return glob.matching(self.store, pattern)
+        found = glob.matching(self.store, pattern)
+        access.note_listing(self.store, (self.locate(uri)[1] for uri in found))
+        return found
 
     def flush_caches(self) -> None:
         recent_replies.drop_all()
+        changes.note_everything()

@@ -6,6 +6,7 @@ from typing import Any
 
 from tffs.base import Filesystem, ObjectStore
 from tffs.core import fork
+from tffs.core.cache.layer import CacheLayer
 from tffs.core.calls.backend import Backend, Call, Policy
 from tffs.core.calls.layer import Layer, Plugin, unwrap
 from tffs.core.dirs.flat import FlatDirectories
@@ -71,8 +72,12 @@ class LazyStore:
             build.start()
         return build
 
-    def _wrap(self, plugin: object) -> Store:
+    def _wrap(self, plugin: Any) -> Store:
         if not isinstance(unwrap(plugin), Plugin):
             raise TypeError(f"a plugin must be a tffs.Filesystem or tffs.ObjectStore, not {type(plugin).__name__}")
-        backend = _Inheritable(self._scheme, plugin, self._policy, self.get)
-        return FlatDirectories(backend) if isinstance(unwrap(plugin), ObjectStore) else RealDirectories(backend)
+        cache = CacheLayer(self._scheme, plugin) if plugin.remote else None
+        backend = _Inheritable(self._scheme, cache or plugin, self._policy, self.get)
+        store = FlatDirectories(backend) if isinstance(unwrap(plugin), ObjectStore) else RealDirectories(backend)
+        if cache:
+            cache.store = store
+        return store

@@ -36,6 +36,10 @@ class S3(ObjectStore):
     def check_options(cls, options: dict[str, Any], /) -> None:
         read_keywords(options)
 
+    def __tffs_endpoint__(self, path: str, /) -> str:
+        settings = self._client.settings
+        return settings.endpoint or f"AWS in {settings.region}"
+
     def stat(self, path: str, /) -> Stat:
         return self._objects.stat(path)
 

@@ -3,6 +3,7 @@
 import os
 import warnings
 
+from tffs.core.cache import settings as cache_settings
 from tffs.errors import RegistrationError
 from tffs.host.exit import sequence
 from tffs.host.ffi import loader
@@ -24,6 +25,7 @@ def known() -> dict[str, registry.Binding]:
         except ValueError as error:
             warnings.warn(f"tffs skips a plugin of {origin}: {error}", stacklevel=2)
     found |= config.configured()
+    cache_settings.replace("config", config.configured_caches())
     return found | {
         name: early for name, early in used_early.copy().items() if name in found and found[name].origin == early.origin
     }

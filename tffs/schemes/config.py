@@ -1,4 +1,4 @@
-"""The TOML file that `TFFS_CONFIG` names, as bindings that are checked but not yet in force."""
+"""The TOML file that `TFFS_CONFIG` names, as bindings and cache settings that are checked but not yet in force."""
 
 import codecs
 import os
@@ -6,6 +6,7 @@ import re
 import sys
 from typing import Any
 
+from tffs.core.cache import settings as cache_settings
 from tffs.errors import RegistrationError, StatusError, redact
 from tffs.schemes import registry
 
@@ -19,8 +20,23 @@ _REFERENCE = re.compile(r"\$\$\{|\$\{(?:(?P<name>[A-Za-z_][A-Za-z0-9_]*)\})?")
 
 
 def configured() -> dict[str, registry.Binding]:
-    path = os.environ.get("TFFS_CONFIG", "").strip()
-    return load(os.path.expanduser(path)) if path else {}
+    return load(path) if (path := _path()) else {}
+
+
+def configured_caches() -> list[cache_settings.Settings]:
+    if not (path := _path()):
+        return []
+    try:
+        tables = _parse(path).get("caches", [])
+        if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
+            raise ValueError("each cache must be a table, written [[caches]] with two pairs of brackets")
+        return [_cache(table, f"caches[{index}]") for index, table in enumerate(tables)]
+    except ValueError as error:
+        raise RegistrationError(f"{path} (TFFS_CONFIG): {error}") from None
+
+
+def _path() -> str:
+    return os.path.expanduser(os.environ.get("TFFS_CONFIG", "").strip())
 
 
 def load(path: str) -> dict[str, registry.Binding]:
@@ -51,8 +67,8 @@ def _parse(path: str) -> dict[str, Any]:
 
 
 def _schemes(document: dict[str, Any]) -> dict[str, Any]:
-    if unknown := [key for key in document if key != "schemes"]:
-        raise ValueError(f"unknown key {unknown[0]!r}; every setting belongs in a table [schemes.NAME]")
+    if unknown := [key for key in document if key not in ("schemes", "caches")]:
+        raise ValueError(f"unknown key {unknown[0]!r}; every setting belongs in a table [schemes.NAME] or [[caches]]")
     if not isinstance(schemes := document.get("schemes", {}), dict):
         raise ValueError("schemes must hold tables, written [schemes.NAME]")
     return schemes
@@ -78,6 +94,18 @@ def _binding(scheme: str, table: Any, path: str) -> registry.Binding:
         if "plugin" not in table and isinstance(error, RegistrationError):
             message += '; to name one, add plugin = "NAME"'
         raise ValueError(f"[{place}]: {redact(message)}") from None
+
+
+def _cache(table: dict[str, Any], place: str) -> cache_settings.Settings:
+    keywords = _expand(table, place, {})
+    if unknown := [key for key in keywords if key not in cache_settings.KEYWORDS]:
+        raise ValueError(f"{place}: unknown key {unknown[0]!r}; the keys are {', '.join(cache_settings.KEYWORDS)}")
+    if "prefix" not in keywords:
+        raise ValueError(f'{place} must say what to cache, as in prefix = "s3://bucket/images"')
+    try:
+        return cache_settings.checked(**keywords)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{place}: {error}") from None
 
 
 def _expand(value: Any, place: str, expanded: dict[str, str]) -> Any:

@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 from tffs.abi import Tables
 from tffs.core import fork
 from tffs.core.budget import budget
+from tffs.core.cache import settings as cache_settings
 from tffs.core.calls.backend import Policy
 from tffs.core.operations import Operations
 from tffs.errors import Code, RegistrationError, StatusError
@@ -171,6 +172,7 @@ def _policy(
 
 def configure_process() -> None:
     budget.read_environment()
+    cache_settings.read_environment()
     if name := os.environ.get("TFFS_LOG", "").strip():
         if not isinstance(level := logging.getLevelName(name.upper()), int):
             raise RegistrationError(f"TFFS_LOG must be debug, info, warning, error or critical, and is {name!r}")

@@ -66,6 +66,10 @@ class ReadAhead:
         self._spare: Buffer | None = None
         _resting[self] = time.monotonic(), self._blocks
 
+    def resume_scan(self) -> None:
+        """The caller has read all that lies before the position from elsewhere, and is likely to read on."""
+        self._run, self._is_scan = self._position, True
+
     def continues_at(self, offset: int) -> bool:
         blocks = tuple(self._blocks)  # Another stream may take them away.
         if any(block.call and block.call.was_left_by_fork for block in blocks):

@@ -1,8 +1,7 @@
 """Fetching a range of one file together with the version that it came from."""
 
 from tffs.base import Stat
-from tffs.core.calls.backend import Backend
-from tffs.core.calls.progress import restart_deadline
+from tffs.core.calls.backend import Backend, made_progress
 from tffs.core.read.versions import ChangedError, same_version
 from tffs.errors import Code, StatusError
 
@@ -20,7 +19,7 @@ def fetch(backend: Backend, path: str, offset: int, buffer: memoryview, known: S
             raise ChangedError(seen)
         if not count:
             raise ended_early(offset + filled, known)
-        restart_deadline()
+        made_progress()
 
 
 def fetch_whole(backend: Backend, path: str, buffer: memoryview, known: Stat) -> None:

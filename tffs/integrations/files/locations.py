@@ -14,6 +14,7 @@ from typing import Any
 from tffs.base import ObjectStore, Stat
 from tffs.core import paths
 from tffs.core.calls import tasks
+from tffs.core.calls.layer import unwrap
 from tffs.core.operations import Operations, abilities
 from tffs.errors import redact
 from tffs.integrations.files.os_errors import ABSENT, as_os_errors
@@ -153,7 +154,7 @@ class SchemeLocation(Location):
     def _plugin(self) -> Any:
         """None for raw tables."""
         with as_os_errors(self.path):
-            return self.operations.store.plugin if isinstance(self.operations, Operations) else None
+            return unwrap(self.operations.store.plugin) if isinstance(self.operations, Operations) else None
 
     @property
     def name(self) -> str:

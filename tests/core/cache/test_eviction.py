@@ -1,0 +1,92 @@
+"""A job keeps a stable share of its data, and other jobs' data makes room for it."""
+
+import os
+import random
+import time
+
+import pytest
+
+from tests.core.cache.jobs import MIB, ByReadInto, filled, new_job, space_in
+from tests.support.schemes import noise
+from tffs.core.cache.disk import block, ledger
+from tffs.core.cache.disk.folder import Folder
+
+SIZE = 40_000
+
+
+def dataset(name, count, size=SIZE):
+    return {f"data/{name}/{index}": noise(size, f"{name}{index}") for index in range(count)}
+
+
+def share_from_disk(job, store, files, order=None):
+    store.fetched.clear()
+    for key in order or files:
+        assert job.read(key) == files[key]
+    return 1 - sum(store.fetched) / sum(map(len, files.values()))
+
+
+@pytest.mark.parametrize(("count", "size"), [(100, SIZE), (8, 3 * MIB), (1, 24 * MIB)])
+@pytest.mark.parametrize("is_shuffled", [False, True])
+def test_dataset_twice_the_size_gets_a_stable_share(directory, count, size, is_shuffled):
+    files, limit, chance = dataset("a", count, size), count * size // 2, random.Random(1)
+    job = new_job(store := filled(ByReadInto, files), max_size=limit)
+    shares = []
+    for _ in range(4):
+        shares.append(share_from_disk(job, store, files, chance.sample(list(files), count) if is_shuffled else None))
+        assert space_in(directory) <= limit
+    assert min(shares[1:]) >= 0.4
+
+
+def test_other_jobs_data_goes_first_even_if_it_is_newer():
+    mine, theirs, more = dataset("mine", 20), dataset("theirs", 20), dataset("more", 20)
+    store, limit = filled(ByReadInto, mine | theirs | more), 41 * 40_960
+    share_from_disk(new_job(store, max_size=limit), store, mine | theirs)
+    job = new_job(store, max_size=limit)
+    job.get_children("data/mine")
+    assert share_from_disk(job, store, more) == 0
+    assert share_from_disk(job, store, mine | more) == 1
+
+
+def test_oldest_data_of_other_jobs_goes_first():
+    old, recent, new = dataset("old", 20), dataset("recent", 20), dataset("new", 20)
+    store, limit = filled(ByReadInto, old | recent | new), 41 * 40_960
+    for files in (recent, old, recent, new):
+        share_from_disk(new_job(store, max_size=limit), store, files)
+    assert share_from_disk(new_job(store, max_size=limit), store, recent | new) == 1
+
+
+def test_long_lived_job_that_moves_on_gets_the_room_back(monkeypatch):
+    monkeypatch.setattr(block, "TOUCH_INTERVAL_NS", 0)
+    first, second = dataset("first", 20), dataset("second", 20)
+    job = new_job(store := filled(ByReadInto, first | second), max_size=21 * 40_960)
+    share_from_disk(job, store, first)
+    assert [share_from_disk(job, store, second) for _ in range(4)] == [0, 0, 0, 1]
+
+
+def test_smaller_limit_shrinks_the_folder(directory):
+    store = filled(ByReadInto, (old := dataset("old", 50)) | (new := dataset("new", 1)))
+    share_from_disk(new_job(store), store, old)
+    share_from_disk(new_job(store, max_size=200_000), store, new)
+    assert space_in(directory) <= 200_000
+
+
+@pytest.mark.stress
+def test_work_per_file_is_the_same_with_ten_times_the_entries(tmp_path, monkeypatch):
+    """Counted as the entries that scans look at, for a job that starts on a full cache and evicts for each file."""
+    scanned, entries_in, files = [], ledger.entries_in, dataset("a", 2000, 100)
+    monkeypatch.setattr(ledger, "entries_in", lambda *place: scanned.append(found := entries_in(*place)) or found)
+    work = []
+    for count in (10_000, 100_000):
+        folder = Folder(str(tmp_path / str(count)))
+        for _ in range(count):
+            assert folder.store(f"{os.urandom(16).hex()}-0", bytes(16), memoryview(b"x"), 1 << 40, time.time_ns())
+        scanned.clear()
+        store, keywords = filled(ByReadInto, files), {"directory": folder.directory, "max_size": count * 4096 + 4096}
+        job = new_job(store, **keywords)
+        job.read("data/a/0")
+        assert sum(map(len, scanned)) < 600
+        share_from_disk(job, store, files)
+        work.append(sum(map(len, scanned)))
+        assert share_from_disk(new_job(store, **keywords), store, files) == 1
+        assert sum(map(len, scanned)) == work[-1]
+    assert work[1] < 1.5 * work[0]

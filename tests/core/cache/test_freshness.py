@@ -1,0 +1,176 @@
+"""When a new version is noticed, and that two are never joined."""
+
+import time
+
+import pytest
+
+import tffs
+from tests.core.cache.jobs import KINDS, MIB, ByReadInto, blocks_in, filled, new_job
+from tests.support.schemes import Scheme, fails, noise, read_at
+
+CHANGES = {
+    "write": lambda job: job.write("data/d/f", b"new"),
+    "upload": lambda job: job.write("data/d/f", b"new" * 200_000),
+    "copy": lambda job: job.copy_file("other/f", "data/d/f"),
+    "rename": lambda job: job.rename_file("other/f", "data/d/f"),
+    "tree": lambda job: (job.delete_recursively("data"), job.create_dir("data"), job.rename_file("other", "data/d")),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.parametrize("by_another_scheme", [False, True])
+def test_change_through_tffs_is_seen_at_once(change, by_another_scheme):
+    job = new_job(store := filled(ByReadInto, {"data/d/f": b"old", "other/f": b"new"}))
+    assert job.read("data/d/f") == b"old"
+    CHANGES[change](Scheme(store) if by_another_scheme else job)
+    assert job.read("data/d/f") == store["data/d/f"] != b"old"
+    job.delete_file("data/d/f")
+    for operation in (job.stat, job.read, job.path_exists):
+        with fails("NOT_FOUND"):
+            operation("data/d/f")
+
+
+def test_change_to_one_file_costs_the_others_nothing():
+    job = new_job(store := filled(ByReadInto, {"data/f": b"old"}))
+    job.read("data/f")
+    job.write("data/g", b"new")
+    store.calls.clear()
+    assert (job.read("data/f"), store.calls) == (b"old", {})
+
+
+def test_listing_that_crosses_a_change_is_not_trusted():
+    job = new_job(store := filled(ByReadInto, {"data/f": b"old"}))
+    job.read("data/f")
+    scan = store.scan
+
+    def slow_scan(prefix):
+        store.scan, entries = scan, scan(prefix)
+        Scheme(store).write("data/f", b"new")
+        return entries
+
+    store.scan = slow_scan
+    job.get_matching_paths("data/*")
+    assert job.read("data/f") == b"new"
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_outside_change_is_seen_after_a_listing_or_by_a_new_job(kind, directory):
+    job = new_job(store := filled(kind, {"data/f": b"one"}))
+    job.read("data/f")
+    store["data/f"] = b"two"
+    assert job.read("data/f") == b"one"
+    job.get_children("data")
+    assert job.read("data/f") == b"two"
+    store["data/f"] = b"six"
+    assert new_job(store).read("data/f") == b"six"
+    assert len(blocks_in(directory)) == 1
+
+
+def test_store_is_asked_again_after_ttl(monkeypatch):
+    job = new_job(store := filled(ByReadInto, {"data/f": b"one"}), ttl=1000)
+    job.read("data/f")
+    store["data/f"] = b"two"
+    assert job.read("data/f") == b"one"
+    monotonic = time.monotonic
+    monkeypatch.setattr(time, "monotonic", lambda: monotonic() + 1001)
+    assert job.read("data/f") == b"two"
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_ttl_of_zero_asks_once_per_open(kind):
+    job = new_job(store := filled(kind, {"data/f": (content := noise(3 * MIB))}), ttl=0)
+    job.read("data/f")
+    store.calls.clear()
+    assert (job.read("data/f"), store.calls) == (content, {"stat": 1})
+
+
+def test_append_builds_on_the_store_and_not_on_the_cache():
+    job = new_job(store := filled(ByReadInto, {"data/f": b"one"}))
+    job.read("data/f")
+    store["data/f"] = b"one two"
+    writer = job.new_appendable_file("data/f")
+    writer.append(b" three")
+    writer.close()
+    assert store["data/f"] == job.read("data/f") == b"one two three"
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("growth", [0, 5])
+def test_blocks_of_two_versions_are_never_joined(kind, growth, directory):
+    """Even where the new version is longer, and has the last bytes that were read in the same place."""
+    old, new = (noise(1000, seed) + bytes(2 * MIB) + noise(1000 + seed * growth, seed) for seed in (0, 1))
+    job = new_job(store := filled(kind, {"data/f": old}))
+    job.read("data/f")
+    next(path for path in blocks_in(directory) if path.name.endswith("-2")).unlink()
+    store["data/f"] = new
+    with fails("ABORTED", "replaced"):
+        job.read("data/f")
+    assert job.read("data/f") == new
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_file_that_changed_since_its_listing_opens_as_it_is_now(kind):
+    job = new_job(store := filled(kind, {"data/f": b"old", "data/gone": b"old"}))
+    job.get_children("data")
+    store["data/f"] = b"longer"
+    del store.objects["data/gone"]
+    reader = job.open("data/f")
+    assert (job.stat("data/f").size, read_at(reader, 0, 100)) == (6, b"longer")
+    with fails("NOT_FOUND"):
+        job.open("data/gone")
+
+
+def test_size_of_an_old_version_is_never_used_to_read_a_new_one(monkeypatch):
+    monkeypatch.setattr("tffs.core.cache.prefix._SIZE_IS_IN_USE_SECONDS", 1000)
+    job = new_job(store := filled(ByReadInto, {"data/f": b"old"}))
+    job.get_children("data")
+    store["data/f"] = b"longer"
+    assert job.get_file_size("data/f") == 3
+    with fails("ABORTED", "replaced"):
+        job.open("data/f")
+    assert (job.get_file_size("data/f"), job.read("data/f")) == (6, b"longer")
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_file_replaced_during_its_fetch_is_not_kept_as_the_old_version(kind):
+    job = new_job(store := filled(kind, {"data/f": b"old"}))
+    job.get_children("data")
+    old = store.objects["data/f"]
+
+    def replace(method):
+        if method == "read":
+            store.before, store["data/f"] = lambda method: None, b"new"
+
+    store.before = replace
+    assert job.read("data/f") == b"new"
+    store.objects["data/f"] = old
+    assert new_job(store).read("data/f") == b"old"
+
+
+@pytest.mark.parametrize("age", [None, 0], ids=["no time", "whole seconds"])
+def test_stat_that_may_hide_a_write_is_not_trusted_by_another_job(age, monkeypatch):
+    monkeypatch.setattr("tffs.core.cache.version._CLOCK_STEP_SECONDS", 1000)
+    store, stat = ByReadInto(), tffs.Stat(size=3, mtime=0 if age is None else int(time.time()))
+    for content in (b"one", b"two"):
+        store.objects["data/f"] = content, stat
+        assert new_job(store).read("data/f") == content
+
+
+def test_own_write_is_seen_on_a_server_whose_clock_is_wrong():
+    class Coarse(ByReadInto):
+        def __setitem__(self, key, data):
+            self.objects[key] = data, tffs.Stat(size=len(data), mtime=1e9)
+
+    job = new_job(Coarse())
+    for content in (b"one", b"two"):
+        job.write("data/f", content)
+        assert job.read("data/f") == content
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_open_reader_follows_a_file_that_grows(kind):
+    job = new_job(store := filled(kind, {"data/f": b"one"}), ttl=0)
+    reader = job.open("data/f")
+    assert read_at(reader, 0, 100) == b"one"
+    store["data/f"] = b"onetwo"
+    assert read_at(reader, 3, 100) == b"two"

@@ -1,0 +1,147 @@
+"""`tffs cache warm`, `info` and `clear`."""
+
+import argparse
+import re
+import sys
+import time
+from collections.abc import Iterator
+
+from tffs.core.cache import access, settings
+from tffs.core.cache.disk import block
+from tffs.core.cache.disk.folder import Folder
+from tffs.core.cache.reader import CachedReader
+from tffs.core.calls import tasks
+from tffs.core.operations import Operations
+from tffs.deploy import CommandError
+from tffs.errors import RegistrationError, StatusError, cause_of, redact
+from tffs.schemes import config, lookup
+
+_BAR_WIDTH = 30
+_REDRAW_SECONDS = 0.1
+
+
+def run(arguments: argparse.Namespace) -> int:
+    try:
+        settings.read_environment()
+        settings.replace("config", config.configured_caches())
+        if arguments.action == "warm":
+            _warm(arguments.uri, arguments.directory, arguments.max_size)
+        else:
+            for folder in _folders(arguments.directory):
+                {"info": _describe, "clear": _clear}[arguments.action](folder)
+    except (RegistrationError, ValueError) as error:
+        raise CommandError(str(error)) from error
+    except StatusError as error:
+        raise CommandError(f"{redact(arguments.uri)}: {cause_of(error)}") from error
+    except OSError as error:
+        raise CommandError(f"the cache's folder cannot be used: {error}") from error
+    return 0
+
+
+def _folders(directory: str | None) -> list[Folder]:
+    configured = [] if directory else [each.directory for each in settings.in_force]
+    return [Folder(path) for path in dict.fromkeys([settings.directory_for(directory), *configured])]
+
+
+def _describe(folder: Folder) -> None:
+    files, space = set(), 0
+    for entry in folder.entries():
+        files.add(entry.name.partition("-")[0])
+        space += entry.space
+    print(f"{folder.directory}: {_readable(space)} from {len(files):,} files")
+    for each in settings.in_force:
+        if each.directory == folder.directory:
+            limit = f"up to {_readable(each.max_size)}" if each.max_size else "while a tenth of the disk stays free"
+            print(f"  {redact(each.prefix)}, {limit}")
+
+
+def _clear(folder: Folder) -> None:
+    print(f"{folder.directory}: freed {_readable(folder.clear())}")
+
+
+def _warm(uri: str, directory: str | None, max_size: str | None) -> None:
+    top = re.sub(r"[^/]*[*].*", "", uri)
+    default = settings.checked(top)
+    operations = lookup.binding_of(uri).operations
+    if not isinstance(operations, Operations) or not operations.store.backend.remote:
+        raise CommandError(f"{uri.partition('://')[0]}:// is not a remote plugin, so it is never cached")
+    store, path = operations.locate(top)
+    usual = configured.settings if (configured := access.covering(store, path)) else default
+    settings.cache(top, directory or usual.directory, max_size or usual.max_size, prefetch=False)
+    prefix = access.covering(store, path)
+    if not prefix or not prefix.is_shared:
+        raise CommandError("this plugin does not name its endpoint, so no other process could use what is fetched")
+    matches = operations.get_matching_paths(uri) if "*" in uri else [uri]
+    if not matches:
+        raise CommandError(f"nothing matches {redact(uri)}")
+    files = dict(
+        entry for found in tasks.each(lambda match: list(_files(operations, match)), matches) for entry in found
+    )
+    progress = _Progress(sum(files.values()))
+
+    def fetch(file: str) -> None:
+        reader = operations.new_random_access_file(file)
+        try:
+            buffer, offset = memoryview(bytearray(min(files[file] + 1, block.SIZE))), 0
+            while count := reader.fill(offset, buffer):
+                if isinstance(reader, CachedReader) and not reader.is_storing:
+                    problem = prefix.folder.problem or "it has reached its max_size"
+                    raise CommandError(f"the cache took only part of {_readable(progress.total)}: {problem}")
+                offset += count
+                progress.advance(count)
+        finally:
+            reader.cleanup()
+
+    try:
+        tasks.each(fetch, files)
+    finally:
+        progress.finish()
+    print(f"{prefix.folder.directory} holds all {len(files):,} files of {redact(uri)}, {_readable(progress.total)}")
+
+
+def _files(operations: Operations, uri: str) -> Iterator[tuple[str, int]]:
+    """Each file at or below `uri`, with its size."""
+    if not (stat := operations.stat(uri)).is_dir:
+        yield uri, stat.size
+        return
+    level = [uri if uri.endswith("/") else f"{uri}/"]
+    while level:
+        listings = tasks.each(operations.get_children_with_stats, level)
+        known = {
+            parent + name: stat for parent, each in zip(level, listings, strict=True) for name, stat in each.items()
+        }
+        unknown = [child for child, stat in known.items() if not stat]
+        stats = {child: stat for child, stat in known.items() if stat}
+        stats.update(zip(unknown, tasks.each(operations.stat, unknown), strict=True))
+        yield from ((child, stat.size) for child, stat in stats.items() if not stat.is_dir)
+        level = [f"{child}/" for child, stat in stats.items() if stat.is_dir]
+
+
+class _Progress:
+    """A bar on standard error, if that is a terminal."""
+
+    def __init__(self, total: int) -> None:
+        self.total = total
+        self._done, self._drawn_at = 0, 0.0
+        self._is_shown = sys.stderr.isatty()
+
+    def advance(self, count: int) -> None:
+        self._done += count
+        if time.monotonic() - self._drawn_at > _REDRAW_SECONDS:
+            self._draw("")
+
+    def finish(self) -> None:
+        self._draw("\n")
+
+    def _draw(self, end: str) -> None:
+        self._drawn_at = time.monotonic()
+        if self._is_shown:
+            share = min(1, self._done / self.total) if self.total else 1
+            bar = ("#" * int(share * _BAR_WIDTH)).ljust(_BAR_WIDTH)
+            sys.stderr.write(f"\r[{bar}] {share:4.0%} {_readable(self._done):>9} of {_readable(self.total)}{end}")
+            sys.stderr.flush()
+
+
+def _readable(size: int) -> str:
+    power = min((len(str(size)) - 1) // 3, 4)
+    return f"{size / 1000**power:.1f} {'kMGT'[power - 1]}B" if power else f"{size} B"
