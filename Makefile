@@ -8,7 +8,7 @@ OLDEST := scripts/environment 3.10 2.16
 # The tests start hundreds of interpreters, and each would compile TensorFlow anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint tools stress matrix hdfs bench venv
+.PHONY: demo test lint tools stress matrix backends hdfs bench venv
 
 demo: venv  ## Train, checkpoint, resume and export on an S3 server on loopback
 	$(BIN)/python examples/demo.py
@@ -24,6 +24,7 @@ lint: venv  ## Check style, types and layers
 
 tools: ## Install MinIO (needs micromamba), Azurite (needs npm), vsftpd, Redis, and TensorFlow 2.16 with tensorflow-io
 	scripts/install-vsftpd
+	scripts/install-backends
 	scripts/install-redis
 	scripts/install-minio
 	scripts/install-azurite
@@ -36,6 +37,12 @@ stress: venv  ## Repeat interrupts, exits and faults at random moments
 
 matrix: venv  ## Run the version-sensitive tests on every supported Python and TensorFlow
 	scripts/matrix $(ARGS)
+
+backends: venv  ## Run the compliance suite and save checkpoints on other people's fsspec backends and servers (needs root)
+	scripts/install-minio
+	scripts/install-vsftpd
+	scripts/install-backends
+	$(BIN)/pytest -m '' -s tests/plugins/fsspec/test_backends.py $(ARGS)
 
 hdfs: venv  ## Test webhdfs:// on a real NameNode and DataNode (needs Java)
 	scripts/install-hdfs
