@@ -4,8 +4,9 @@ import collections
 import re
 
 from tests.support.processes import CHECKOUT
-from tests.testing.broken_plugins import FAULTS
+from tests.testing import broken_plugins, fragile_plugins  # noqa: F401 (they fill FAULTS)
 from tests.testing.checking import SCHEMES, check, run_pytest
+from tests.testing.faults import FAULTS
 from tffs.testing.spec import catalog
 
 MANUAL = (CHECKOUT / "docs/compliance.md").read_text()

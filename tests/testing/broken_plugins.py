@@ -12,22 +12,11 @@ import urllib.parse
 
 import tffs
 import tffs.abi
+from tests.testing.faults import caught_by
 from tests.testing.sound_plugins import Bare, Cloud, Folders, Parts, entry
 from tffs.core.calls.backend import Policy
 from tffs.core.operations import Operations
 from tffs.host.ffi import memory, structs
-
-FAULTS = {}
-"""By scheme: the plugin, a case that must catch it, and words of the message that point at the fault."""
-
-
-def caught_by(case, *words):
-    def add(plugin):
-        FAULTS[plugin.__name__.lower()] = plugin, case, words
-        return plugin
-
-    return add
-
 
 # Faults that reach the core through a plugin's methods.
 
@@ -446,8 +435,3 @@ class SlotTranslateCutsTheQuery(Slot):
 
     def body(self, sound, filesystem, uri):
         return memory.copy_string(uri.partition(b"?")[0])
-
-
-def register_all():
-    for scheme, (plugin, *_) in FAULTS.items():
-        tffs.register(scheme, plugin().tables() if issubclass(plugin, Raw) else plugin)

@@ -4,6 +4,7 @@ import itertools
 import time
 
 import tffs
+from tests.testing import client_library
 
 _versions = itertools.count()
 
@@ -89,6 +90,35 @@ class Parts:
         self.parts.clear()
 
 
+class Networked(Bare):
+    """Each call makes one round trip through a client library that has its own exception."""
+
+    remote = True
+
+    def __init__(self, port=None):
+        super().__init__()
+        self.client = client_library.Client(port or client_library.serve())
+
+    def get(self, key):
+        self.client.request()
+        return super().get(key)
+
+    def scan(self, prefix):
+        self.client.request()
+        return super().scan(prefix)
+
+    def put(self, key, data):
+        self.client.request()
+        super().put(key, data)
+
+    def delete(self, key):
+        self.client.request()
+        super().delete(key)
+
+    def translate_error(self, error):
+        return ConnectionError(str(error)) if isinstance(error, client_library.ClientError) else error
+
+
 class Folders(tffs.Filesystem):
     """The least that a writable filesystem defines. It checks nothing, as the core promises that it need not."""
 
@@ -125,3 +155,21 @@ class Folders(tffs.Filesystem):
     def rename(self, source, target):
         for path in [path for path in list(self.entries) if f"{path}/".startswith(f"{source}/")]:
             self.entries[target + path[len(source) :]] = self.entries.pop(path)
+
+
+class Unversioned(Bare):
+    """It knows nothing of a file but its size."""
+
+    def stat(self, key):
+        return tffs.Stat(size=super().stat(key).size)
+
+
+class Patient(Networked):
+    """Its client retries for ever."""
+
+    def get(self, key):
+        while True:
+            try:
+                return super().get(key)
+            except client_library.ClientError:
+                time.sleep(0.1)

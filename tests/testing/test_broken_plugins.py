@@ -4,8 +4,10 @@ import contextlib
 
 import pytest
 
-from tests.testing.broken_plugins import FAULTS, Raw
+from tests.testing import fragile_plugins
+from tests.testing.broken_plugins import Raw
 from tests.testing.checking import SCHEMES, Report
+from tests.testing.faults import FAULTS
 from tffs.testing.run.runner import Runner
 from tffs.testing.run.settings import Settings
 from tffs.testing.spec import catalog
@@ -22,7 +24,8 @@ def run(scheme, case):
 def test_there_are_enough_faults_on_both_levels():
     raw = [plugin for plugin, *_ in FAULTS.values() if issubclass(plugin, Raw)]
     assert len(raw) >= 15
-    assert len(FAULTS) - len(raw) >= 25
+    assert len(FAULTS) - len(raw) >= 45
+    assert sum(plugin.__module__ == fragile_plugins.__name__ for plugin, *_ in FAULTS.values()) >= 20
 
 
 @pytest.mark.parametrize("scheme", FAULTS)

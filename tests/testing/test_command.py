@@ -141,6 +141,8 @@ def test_read_only_scheme_is_checked_on_its_data_which_may_be_one_file(place, tm
         (["memory://", "--load", sys.executable, "--driver", "abi"], "use the tensorflow driver"),
         (["memory://", "-k", "nosuch"], "no case matches"),
         (["memory://", "-k", "glob rename"], "cannot read -k"),
+        (["memory://", "--known-failures", "nosuch.txt"], "cannot read the known failures"),
+        (["memory://", "--stop-store", "true"], "give both"),
         (["memory://", "--timeout", "0"], "positive number"),
         (["memory://", "--junit", "/dev/null/x.xml"], "cannot write"),
         (["local:///dev/null/x"], "cannot make a directory to work in: FAILED_PRECONDITION"),

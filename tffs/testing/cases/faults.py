@@ -13,7 +13,7 @@ from tffs.testing.run import connect
 from tffs.testing.spec import sample
 from tffs.testing.spec.catalog import case
 from tffs.testing.spec.outcomes import MismatchError, UnseenError, UnsupportedError
-from tffs.testing.spec.rules import ABORT, OLD_OBJECT, OUTAGE, REPEAT, VERSION
+from tffs.testing.spec.rules import ABORT, ABSENCE, OLD_OBJECT, OUTAGE, REPEAT, VERSION
 from tffs.testing.spec.sandbox import MIB, Sandbox, Tree, describe, noise
 
 OLD, NEW = b"the old content", b"new content, which is longer"
@@ -105,6 +105,51 @@ def _expect_old_object(fs: Sandbox, failed: str) -> None:
     if fs.status(fs.exists, "f") is Code.NOT_FOUND:
         raise MismatchError(f"{what} to be whole", "no object at all")
     fs.expect(fs.read("f"), OLD, what)
+
+
+# Errors that the plugin does not expect.
+
+
+class _UnusablePath(str):
+    """A path whose first use raises, which makes a failure inside a plugin that has no connection to cut."""
+
+    has_failed = False
+
+    def _use(self) -> str:
+        if not self.has_failed:
+            self.has_failed = True
+            raise RuntimeError("the suite made this call fail")
+        return str.__str__(self)
+
+    def __hash__(self) -> int:
+        return hash(self._use())
+
+    def __format__(self, specification: str) -> str:
+        return format(self._use(), specification)
+
+    def encode(self, *arguments: Any, **keywords: Any) -> bytes:
+        return self._use().encode(*arguments, **keywords)
+
+
+@case(ABSENCE, reads=sample.FILES, any_data=True)
+def unexpected_error_inside_stat_is_not_a_missing_file(fs: Sandbox) -> None:
+    path, *_ = sample.some_files(fs, smallest=1)
+    handed_out: list[_UnusablePath] = []
+
+    def spoil(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
+        if name != "stat":
+            return function(*arguments)
+        handed_out.append(_UnusablePath(arguments[0]))
+        return function(handed_out[-1])
+
+    with intercepted(fs.root, spoil):
+        fs.note("(from here on, stat() meets a RuntimeError when it first uses its path)")
+        code = fs.status(fs.exists, path)
+    if not any(path.has_failed for path in handed_out):
+        raise UnseenError("the plugin's stat() does not use its path in a way that the suite can make fail")
+    if code is Code.NOT_FOUND:
+        remark = "The plugin's stat() turns every exception into FileNotFoundError, so an outage would too."
+        raise MismatchError("an error other than NOT_FOUND, since the file exists", f"NOT_FOUND\n{remark}")
 
 
 # Versions.

@@ -60,6 +60,8 @@ def through_an_outage(
     if any(strike.outlasted_the_outage for strike in striker.strikes) and not failure:
         _has_outlasted_an_outage = True
         raise outlasted
+    if not striker.strikes:
+        raise UnseenError(f"no outage was made, because the operation called none of {', '.join(methods)}")
     if not any(strike.error or strike.was_refused for strike in striker.strikes):
         hint = "" if fs.settings.stop_store else f". If it has a server, {USE_COMMANDS}"
         raise UnseenError(f"no outage was made, because the plugin answered without a connection{hint}")

@@ -34,6 +34,7 @@ OUTAGE = (
     "An outage is an error that tffs retries, and never a missing file, a short answer or a success. Afterwards the "
     "plugin connects again."
 )
+ABSENCE = "FileNotFoundError means that the path is absent. A job that is told so starts its training again."
 OLD_OBJECT = "A write that fails is an error, and leaves an object store's old object whole."
 ABORT = "An upload that fails is aborted, and leaves the old object whole."
 REPEAT = "tffs repeats a change after a transient failure, although the store may have made it already."
