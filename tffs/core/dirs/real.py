@@ -127,7 +127,16 @@ class RealDirectories(Store):
     def create_dir(self, path: str) -> None:
         if self._find_in_parent(path):
             raise StatusError(Code.ALREADY_EXISTS, "it already exists")
-        self.change("mkdir", path, already=Code.ALREADY_EXISTS)
+        self.backend.change("mkdir", path, self._mkdir, path, already=Code.ALREADY_EXISTS)
+
+    def _mkdir(self, path: str) -> None:
+        try:
+            self.plugin.mkdir(path)
+        except Exception as error:
+            # SFTP and FTP have no code for "it exists", which is how a repeat fails after its reply was lost.
+            if self.backend.translate(error).code is Code.UNKNOWN and self.find(path):
+                raise StatusError(Code.ALREADY_EXISTS, "it already exists") from error
+            raise
 
     def create_dirs(self, path: str) -> None:
         absent = []
