@@ -5,6 +5,7 @@ import ftplib
 import re
 import socket
 import ssl
+import struct
 from collections.abc import Iterable, Iterator
 from functools import partial
 
@@ -155,8 +156,10 @@ class Ftp(tffs.Filesystem):
             with self._client() as client:
                 client.voidcmd("TYPE I")
                 with client.transfercmd(f"RETR {absolute}", offset or None) as connection:
+                    tffs.report_progress(0)
                     while len(data) < size and (more := connection.recv(min(_STEP, size - len(data)))):
                         data += more
+                        tffs.report_progress(len(more))
                         connection.settimeout(tffs.io_timeout())
                     if len(data) < size:
                         _finish(connection)
@@ -177,10 +180,18 @@ class Ftp(tffs.Filesystem):
         with self._client() as client:
             client.voidcmd("TYPE I")
             with client.transfercmd(command) as connection:
-                for start in range(0, len(data), _STEP):
-                    connection.settimeout(tffs.io_timeout())
-                    connection.sendall(data[start : start + _STEP])
-                _finish(connection)
+                try:
+                    tffs.report_progress(0)
+                    while data:
+                        connection.settimeout(tffs.io_timeout())
+                        data = data[(count := connection.send(data[:_STEP])) :]
+                        tffs.report_progress(count)
+                    _finish(connection)
+                except BaseException:
+                    # Drop what the kernel has not sent yet, or it could reach the file during the next attempt.
+                    with contextlib.suppress(OSError):
+                        connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+                    raise
             client.voidresp()
 
     def delete(self, path: str) -> None:

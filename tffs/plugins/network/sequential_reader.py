@@ -11,7 +11,8 @@ import tffs
 from tffs.plugins.process import ThisProcess
 
 _STEP = 1 << 20
-_MARK_SIZE = 1024
+_TAIL_SIZE = 1024
+_WAIT_STEP = 0.05
 
 
 class Cursor(Protocol):
@@ -25,9 +26,9 @@ class Cursor(Protocol):
 
 @contextlib.contextmanager
 def holding(lock: "threading.Lock | threading.Semaphore") -> Iterator[None]:
-    """Hold a lock, but wait for it only as long as the running call may."""
-    while not lock.acquire(timeout=min(tffs.io_timeout(), 1)):
-        pass
+    """Hold a lock. The wait for it does not count against the deadline while the scheme's other calls make progress."""
+    while not lock.acquire(timeout=_WAIT_STEP):
+        tffs.report_waiting()
     try:
         yield
     finally:
@@ -37,16 +38,18 @@ def holding(lock: "threading.Lock | threading.Semaphore") -> Iterator[None]:
 class SequentialReader:
     """A `tffs.Reader` that opens the file again to go back, or after a failure.
 
-    A scan needs no disk. Once going back has cost more than two whole passes, what is read is kept in a temporary file.
+    Reading in order needs no disk. To go back, it reads from the start and skips bytes. Once the skipped bytes exceed
+    the useful ones by two whole passes, it keeps what it reads in a temporary file, so any order takes linear time.
     """
 
     def __init__(self, open_file: Callable[[], Cursor], stat: Callable[[], tffs.Stat] | None = None) -> None:
-        """Without `stat`, the file never changes."""
+        """`stat` describes the file as it is now. Leave it out for a file that never changes."""
         self._open_file, self._stat = open_file, stat
         self._cursor = open_file() if stat else None
         self._known = stat() if stat else None
         self._position = self._furthest = self._waste = 0
-        self._mark = 0, b""
+        self._tail = 0, b""
+        """The offset and the bytes of the end of the last read."""
         self._kept: IO[bytes] | None = None
         self._kept_size = 0
         self._lock = threading.Lock()
@@ -62,8 +65,8 @@ class SequentialReader:
                 if not (data := self._read(offset, len(buffer))):
                     raise tffs.StatusError(tffs.Code.DATA_LOSS, f"the file ends at {offset}, before its stated size")
             if data:
-                tail = data[-_MARK_SIZE:]
-                self._mark = offset + len(data) - len(tail), tail
+                tail = data[-_TAIL_SIZE:]
+                self._tail = offset + len(data) - len(tail), tail
                 self._waste -= len(data)
             buffer[: len(data)] = data
             return len(data)
@@ -85,9 +88,9 @@ class SequentialReader:
     def _read(self, offset: int, size: int) -> bytes:
         if self._kept and offset < self._kept_size:
             return os.pread(self._kept.fileno(), min(size, self._kept_size - offset), offset)
-        start, marked = self._mark
-        if start <= offset < start + len(marked):  # TensorFlow seeks by reading the byte before.
-            return marked[offset - start : offset - start + size]
+        start, tail = self._tail
+        if start <= offset < start + len(tail):  # TensorFlow seeks by reading the byte before.
+            return tail[offset - start : offset - start + size]
         if self._cursor and offset < self._position and not self._cursor.seekable():
             self._drop_cursor()
             if self._waste > 2 * self._furthest and not self._kept:
@@ -112,11 +115,14 @@ class SequentialReader:
             self._cursor.seek(offset)
             self._position = offset
         while self._position < offset:
-            tffs.io_timeout()
             if not (skipped := len(self._next(min(_STEP, offset - self._position)))):
                 return b""
             self._waste += skipped
-        return self._next(size)
+            tffs.report_progress(skipped)  # If this ends the attempt, the cursor stays, and the next goes on from here.
+        data = self._next(min(_STEP, size))
+        with contextlib.suppress(TimeoutError):  # To get these bytes again would mean reading from the start.
+            tffs.report_progress(len(data))
+        return data
 
     def _next(self, size: int) -> bytes:
         assert self._cursor
@@ -128,7 +134,7 @@ class SequentialReader:
                 self._kept.flush()
                 self._kept_size = self._position + len(data)
         except BaseException:
-            self._drop_cursor()  # Nobody knows where it stands now.
+            self._drop_cursor()  # Its position is unknown after a failure.
             raise
         self._position += len(data)
         self._furthest = max(self._furthest, self._position)
