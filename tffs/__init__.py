@@ -6,8 +6,8 @@ TensorFlow nor fsspec.
 
 from tffs.base import Filesystem, ObjectStore, Page, Reader, Stat, Upload, Writer
 from tffs.core.cache.settings import cache
-from tffs.core.calls.backend import io_timeout
 from tffs.core.calls.metrics import stats
+from tffs.core.calls.progress import io_timeout, report_progress, report_waiting
 from tffs.errors import Code, RegistrationError, StatusError
 from tffs.integrations import epath as _epath
 from tffs.integrations.checkpoints import latest_checkpoint
@@ -34,6 +34,8 @@ __all__ = [
     "io_timeout",
     "latest_checkpoint",
     "register",
+    "report_progress",
+    "report_waiting",
     "staged",
     "stats",
     "unregister",

@@ -29,12 +29,13 @@ class Code(enum.IntEnum):
 
 
 class StatusError(Exception):
-    """A failure with an exact code. UNAVAILABLE and DEADLINE_EXCEEDED are retried."""
+    """A failure with an exact code. UNAVAILABLE and DEADLINE_EXCEEDED are retried, not before `retry_after` seconds."""
 
-    def __init__(self, code: Code, message: str) -> None:
+    def __init__(self, code: Code, message: str, *, retry_after: float | None = None) -> None:
         super().__init__(code, message)
         self.code = Code(code)
         self.message = message
+        self.retry_after = retry_after
 
     def __str__(self) -> str:
         return self.message

@@ -9,6 +9,8 @@ Ctrl-C, or because nobody wants its result any more. These rules hold:
 
 - A cancelled call begins no further attempt, but the one in flight cannot be stopped.
 - So a later change to an overlapping path waits for it. An upload that timed out can never land on top of a newer one.
+- Only time without progress counts towards the deadline: not while bytes move, not while the call waits behind others
+  that get on, and not while the process is suspended. A plugin that does not report progress gets more time by size.
 - A reply can be lost after the change was made. A repeated delete that finds nothing has therefore succeeded.
 
 For example, a `put` meets a 503, waits 50 ms, and stalls in its second attempt. At the deadline the waiter cancels the
@@ -17,6 +19,8 @@ call and reports the 503. The program flushes again, and that `put` begins only 
 
 import contextlib
 import itertools
+import logging
+import math
 import random
 import time
 from collections.abc import Callable, Sequence
@@ -26,14 +30,19 @@ from typing import Any, TypeVar
 
 from tffs.base import Reader, Stat
 from tffs.core import paths
-from tffs.core.calls import cancellation, layer, metrics, recent_replies, results, tasks
+from tffs.core.calls import cancellation, layer, metrics, progress, recent_replies, results, tasks
 from tffs.core.calls.cancellation import Token, current
-from tffs.errors import TRANSIENT, Code, StatusError, cause_of, code_of
+from tffs.core.calls.link import SMALLEST_TRANSFER, Attempt, Link
+from tffs.errors import TRANSIENT, Code, StatusError, cause_of, code_of, redact
 
 T = TypeVar("T")
 
+log = logging.getLogger("tffs")
+
 _BYTES_PER_TIMEOUT = 8 << 20
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.05, 5.0
+_TRANSFERS = frozenset({"read", "put", "put_part", "write"})
+_NOTICE_AFTER, _NOTICE_EVERY = 3.0, 60.0
 _jitter = random.SystemRandom()  # The user's seed is not disturbed, and workers that share one do not retry in step.
 
 
@@ -43,7 +52,7 @@ class Policy:
 
     root: str = ""
     read_only: bool = False
-    timeout: float = 60.0
+    timeout: float = progress.DEFAULT_TIMEOUT
     retries: int = 10
 
 
@@ -57,6 +66,7 @@ class Call(tasks.Task[T]):
         self._backend, self.changes = backend, changes
 
     def run(self) -> bool:
+        self.token.count_from(self._backend.link.moved_at)  # It may have waited for a thread.
         has_run = super().run()
         self._forget_unwanted_error()
         return has_run
@@ -90,34 +100,26 @@ class Call(tasks.Task[T]):
             self.cancel()
             raise
 
+    def _still_waiting(self) -> None:
+        if outer := _enclosing_call():
+            outer.count_from(self._backend.link.moved_at)
+        super()._still_waiting()
+
     def _hurry(self) -> None:
-        waiter = current.token
-        while waiter and not waiter.owner:
-            waiter = waiter.parent
-        if waiter:  # A plugin is using another scheme, and its own caller watches the deadline.
+        self.token.count_from(self._backend.link.moved_at)
+        if _enclosing_call():  # Its caller watches the deadline.
             self.run_here()
         else:
             self.pool.queue.appendleft(self)  # Ahead of read-ahead that nobody waits for yet.
             self.pool.find_thread()
 
 
-def io_timeout() -> float:
-    """How many seconds a plugin should wait for a silent peer, leaving time to try again.
-
-    It raises `TimeoutError` once the caller has given up, so calling it in a loop also ends a slow transfer.
-    """
-    if not (token := current.token) or not isinstance(token.owner, Backend):
-        return Policy.timeout / 3
-    if (left := token.seconds_left) <= 0 or token.reason_to_stop():
-        raise TimeoutError("the call's deadline has passed")
-    return min(left, token.owner.policy.timeout / 3)
-
-
-def made_progress() -> None:
-    """Restart the running call's deadline, for work whose size is not known in advance."""
-    if token := current.token:
-        io_timeout()
-        token.restart()
+def _enclosing_call() -> Token | None:
+    """The token of the call that this thread works for, when a plugin is using another scheme."""
+    token = current.token
+    while token and not token.owner:
+        token = token.parent
+    return token
 
 
 class Backend:
@@ -130,6 +132,8 @@ class Backend:
         self.remote: bool = plugin.remote
         self.width = tasks.WIDTH if self.remote else 1
         self.reports_version = self.defines("read_into")
+        self.link = Link(policy.timeout)
+        self._noticed_at = float("-inf")
         self.cancelled_changes: set[Call[Any]] = set()
 
     def defines(self, name: str) -> bool:
@@ -190,43 +194,76 @@ class Backend:
             if call.done or call.was_left_by_fork:
                 self.cancelled_changes.discard(call)
             elif call.token is not current.token and any(paths.overlap(a, b) for a in call.changes for b in changes):
-                while not call.wait(min(io_timeout(), cancellation.POLL_SECONDS)):
+                while not call.wait(min(progress.io_timeout(), cancellation.POLL_SECONDS)):
                     pass
 
     def _retry(self, operation: str, path: str, function: Callable[[], T], size: int, already: Code | None) -> T:
-        for attempt in itertools.count():
+        first_failed_at = None
+        for number in itertools.count():
             metrics.begin(self.scheme, operation)
             began = time.perf_counter()
             try:
-                result: Any = function()
+                result = self._attempt(operation, function, size, number) if self.remote else function()
             except Exception as error:
                 failure = self.translate(error)
-                metrics.record(self.scheme, operation, path, 0, time.perf_counter() - began, attempt, failure)
-                if attempt and failure.code is already:
+                metrics.record(self.scheme, operation, path, 0, time.perf_counter() - began, number, failure)
+                if number and failure.code is already:
                     return None  # type: ignore[return-value]
-                if failure.code not in TRANSIENT or not self._back_off(attempt, failure):
-                    tries = f" (tried {attempt + 1} times)" if attempt else ""
-                    raise StatusError(failure.code, f"{failure}{tries}") from error
+                if (pause := self._pause_after(number, failure)) is None:
+                    tries = f" (tried {number + 1} times)" if number else ""
+                    asked = f"; the store asks to wait {failure.retry_after:g} s" if failure.retry_after else ""
+                    raise StatusError(failure.code, f"{failure}{asked}{tries}") from error
+                first_failed_at = first_failed_at or began
+                if time.perf_counter() + pause - first_failed_at > _NOTICE_AFTER:
+                    self._say_retrying(operation, path, failure, first_failed_at)
+                cancellation.sleep(pause)
             else:
-                moved = result[0] if operation == "read" else size
-                metrics.record(self.scheme, operation, path, moved, time.perf_counter() - began, attempt, None)
-                return result  # type: ignore[no-any-return]
+                moved = _bytes_moved(operation, result, size)
+                metrics.record(self.scheme, operation, path, moved, time.perf_counter() - began, number, None)
+                return result
         raise AssertionError("unreachable")
 
-    def _back_off(self, attempt: int, failure: StatusError) -> bool:
-        """Wait before the next attempt, or say that there is none."""
+    def _attempt(self, operation: str, function: Callable[[], T], size: int, number: int) -> T:
+        assert current.token
+        attempt = Attempt(current.token, size, may_be_repeated=number < self.policy.retries)
+        outer, moved = progress.running.attempt, None
+        progress.running.attempt = self.link, attempt
+        try:
+            if size >= SMALLEST_TRANSFER and operation in _TRANSFERS:
+                self.link.wait_for_turn(attempt)
+            result = function()
+            moved = _bytes_moved(operation, result, size)
+            return result
+        finally:
+            progress.running.attempt = outer
+            self.link.end(attempt, moved)
+
+    def _pause_after(self, number: int, failure: StatusError) -> float | None:
+        """How long to wait before the next attempt, or None if there is to be none."""
         token = current.token
-        pause = min(_FIRST_BACKOFF * 2 ** min(attempt, 16), _LONGEST_BACKOFF) * _jitter.uniform(0.5, 1)
-        if attempt >= self.policy.retries or (token and pause >= token.seconds_left):
-            return False
+        pause: float = min(_FIRST_BACKOFF * 2 ** min(number, 16), _LONGEST_BACKOFF) * _jitter.uniform(0.5, 1)
+        pause = max(pause, failure.retry_after or 0)
+        left = min(token.seconds_left if token else math.inf, self.policy.timeout if failure.retry_after else math.inf)
+        if failure.code not in TRANSIENT or number >= self.policy.retries or pause >= left:
+            return None
         if token:
             token.last_failure = failure
-        cancellation.sleep(pause)
-        return True
+        return pause
+
+    def _say_retrying(self, operation: str, path: str, failure: StatusError, since: float) -> None:
+        """Once for a call, and not for each of the many calls that meet one outage."""
+        if self._noticed_at < min(since, time.perf_counter() - _NOTICE_EVERY):
+            self._noticed_at = time.perf_counter()
+            log.warning("tffs: still trying to %s %s: %s", operation, redact(f"{self.scheme}://{path}"), failure)
 
     def translate(self, error: Exception) -> StatusError:
         if not isinstance(error, StatusError):
             with contextlib.suppress(Exception):
                 translated = self.plugin.translate_error(error)
                 error = translated if isinstance(translated, Exception) else error
-        return StatusError(code_of(error), cause_of(error))
+        retry_after = getattr(error, "retry_after", None) if isinstance(error, StatusError) else None
+        return StatusError(code_of(error), cause_of(error), retry_after=retry_after)
+
+
+def _bytes_moved(operation: str, result: Any, size: int) -> int:
+    return int(result[0]) if operation == "read" else size

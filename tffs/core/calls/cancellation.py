@@ -16,6 +16,7 @@ import time
 from collections.abc import Callable
 
 from tffs.core import fork
+from tffs.core.calls import clock
 from tffs.errors import Code, StatusError
 
 POLL_SECONDS = 0.1
@@ -32,14 +33,19 @@ class Token:
         self.origin = fork.Origin()
         self.is_cancelled = False
         self.last_failure: StatusError | None = None
-        self.restart()
+        self.deadline = clock.now() + allowance
 
-    def restart(self) -> None:
-        self.deadline = time.monotonic() + self.allowance
+    def count_from(self, moment: float) -> None:
+        """Let the allowance begin again at `moment`, if that is later."""
+        self.deadline = max(self.deadline, moment + self.allowance)
+
+    def shorten_to(self, allowance: float) -> None:
+        if allowance < self.allowance:
+            self.deadline, self.allowance = self.deadline - self.allowance + allowance, allowance
 
     @property
     def seconds_left(self) -> float:
-        return self.deadline - time.monotonic()
+        return self.deadline - clock.now()
 
     def expiry(self) -> StatusError | None:
         """Why nobody should wait for the work any longer, if there is a reason."""
@@ -47,7 +53,7 @@ class Token:
             return StatusError(Code.ABORTED, "the request belongs to the parent process")
         if self.seconds_left >= 0:
             return None
-        limit = f"no answer within {self.allowance:.3g} s (the scheme's `timeout`, which grows with a transfer's size)"
+        limit = f"no answer within {self.allowance:.3g} s (from the scheme's `timeout`)"
         if failure := self.last_failure:
             return StatusError(failure.code, f"{failure}; then {limit}")
         return StatusError(Code.DEADLINE_EXCEEDED, limit)

@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, Generic, TypeVar
 
 from tffs.core import fork
-from tffs.core.calls import cancellation
+from tffs.core.calls import cancellation, clock
 from tffs.core.calls.cancellation import POLL_SECONDS, Token, current
 from tffs.errors import StatusError
 
@@ -150,14 +150,24 @@ class Task(Generic[T]):
 
     def join(self) -> None:
         """Wait until the task is done. Raise if it, or this thread, has a reason to stop before that."""
-        if not self._has_thread and self._unclaimed:
+        if not self._has_thread and self._unclaimed and self.token.origin.is_here:
             self._hurry()
-        while not self.wait(POLL_SECONDS):
-            cancellation.check()
-            if reason := self.token.expiry():
-                raise StatusError(reason.code, reason.message)
-            if self._unclaimed:
-                self._hurry()
+        if self.done:
+            return
+        clock.now()
+        clock.waiters.add(waiter := object())
+        try:
+            while not self.wait(POLL_SECONDS):
+                self._still_waiting()
+        finally:
+            clock.waiters.discard(waiter)
+
+    def _still_waiting(self) -> None:
+        cancellation.check()
+        if self._unclaimed and self.token.origin.is_here:
+            self._hurry()
+        if not self.done and (reason := self.token.expiry()):
+            raise StatusError(reason.code, reason.message)
 
     def _hurry(self) -> None:
         """Somebody waits for this task, and no thread has begun it."""

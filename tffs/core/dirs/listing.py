@@ -7,7 +7,8 @@ from collections.abc import Iterable
 
 from tffs.base import Page, Stat
 from tffs.core import paths
-from tffs.core.calls.backend import Backend, made_progress
+from tffs.core.calls.backend import Backend
+from tffs.core.calls.progress import restart_deadline
 from tffs.core.calls.results import checked_stat
 from tffs.core.dirs.store import DIRECTORY, Listing
 from tffs.errors import Code, StatusError
@@ -54,7 +55,7 @@ def _scan(backend: Backend, prefix: str, limit: int | None) -> tuple[Keys, bool]
         keys = []
         for entry in itertools.islice(backend.plugin.scan(prefix), limit):
             keys.append(entry)
-            made_progress()
+            restart_deadline()
         return keys
 
     keys = backend.request("scan", prefix, collect)

@@ -5,7 +5,7 @@ from typing import NoReturn
 
 from tffs.base import Stat
 from tffs.core import paths
-from tffs.core.calls.backend import made_progress
+from tffs.core.calls.progress import restart_deadline
 from tffs.core.calls.results import checked_stat
 from tffs.core.dirs.store import (
     ABSENT,
@@ -105,7 +105,7 @@ class RealDirectories(Store):
                     raise StatusError(Code.INTERNAL, f"the plugin's listdir() must give bare names, and gave {name!r}")
                 if name not in paths.UNREACHABLE:
                     listing[name] = stat
-                made_progress()
+                restart_deadline()
             return listing
 
         return self.backend.request("listdir", path, collect)

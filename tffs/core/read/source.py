@@ -1,7 +1,8 @@
 """Fetching a range of one file together with the version that it came from."""
 
 from tffs.base import Stat
-from tffs.core.calls.backend import Backend, made_progress
+from tffs.core.calls.backend import Backend
+from tffs.core.calls.progress import restart_deadline
 from tffs.core.read.versions import ChangedError, same_version
 from tffs.errors import Code, StatusError
 
@@ -19,7 +20,7 @@ def fetch(backend: Backend, path: str, offset: int, buffer: memoryview, known: S
             raise ChangedError(seen)
         if not count:
             raise ended_early(offset + filled, known)
-        made_progress()
+        restart_deadline()
 
 
 def fetch_whole(backend: Backend, path: str, buffer: memoryview, known: Stat) -> None:

@@ -7,6 +7,7 @@ import tempfile
 from typing import IO, Any, BinaryIO, cast
 
 from tffs.core.budget import Reservation, budget
+from tffs.core.calls.progress import note_movement
 from tffs.errors import Code, StatusError, cause_of
 
 Bytes = bytes | bytearray | memoryview
@@ -90,6 +91,8 @@ class _Range(io.BufferedIOBase):
         left = self._size - self._position
         data = self._spool.read(self._start + self._position, left if size is None or size < 0 else min(size, left))
         self._position += len(data)
+        if data:
+            note_movement()  # A plugin that streams its upload reads on as the bytes leave.
         return data
 
     read1 = read

@@ -63,7 +63,7 @@ class Draft(io.RawIOBase):
 
     def discard(self) -> None:
         """Leave the file as it was. A failure is only logged, because the caller has a more important one to raise."""
-        if self.has_ended or self._pid != os.getpid():
+        if self.has_ended or not self._origin.is_here:
             return
         self.has_ended = True
         try:
