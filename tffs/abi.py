@@ -24,6 +24,7 @@ A reader has `read(offset, size)`, which is called again after a short result un
 
 import contextlib
 import ctypes
+import inspect
 import logging
 import operator
 from collections.abc import Callable, Iterable
@@ -31,8 +32,8 @@ from ctypes import c_char_p, c_uint64, c_void_p
 from typing import Any, TypeVar
 
 from tffs.base import Stat
-from tffs.errors import Code, StatusError, cause_of, code_of, redact
-from tffs.host import open_writers
+from tffs.errors import Code, StatusError, cause_of, code_of, redact_uri
+from tffs.host import open_writers, switch_interval
 from tffs.host.exit import teardown_slots
 from tffs.host.ffi import memory, structs
 from tffs.host.ffi.guard import guard, guard_append
@@ -64,6 +65,23 @@ class Tables:
         self.random_access_file = _table(structs.TF_RandomAccessFileOps, _ReaderSlots)
         self.writable_file = _table(structs.TF_WritableFileOps, _WriterSlots)
         self.read_only_memory_region = _table(structs.TF_ReadOnlyMemoryRegionOps, _RegionSlots)
+        self._built = self._addresses()
+
+    def _copy(self) -> "Tables":
+        """Tables that can be redirected on their own. Slots that hold a C callback of the user's keep it."""
+        copied = Tables(self.operations)
+        for table, slot in self._own_callbacks():
+            setattr(getattr(copied, table), slot, getattr(getattr(self, table), slot))
+        return copied
+
+    def _own_callbacks(self) -> dict[tuple[str, str], int | None]:
+        """The address in each slot that was filled with something else after the tables were built."""
+        return {place: address for place, address in self._addresses().items() if address != self._built[place]}
+
+    def _addresses(self) -> dict[tuple[str, str], int | None]:
+        tables = {name: getattr(self, name) for name in structs.TABLES}
+        slots = [(name, slot) for name, table in tables.items() for slot, *_ in table._fields_]
+        return {(name, slot): ctypes.cast(getattr(tables[name], slot), c_void_p).value for name, slot in slots}
 
     def redirect(self, operations: object) -> None:
         """Send later calls to other operations. Files that are open stay with the ones that opened them."""
@@ -94,10 +112,10 @@ def _slot(
         with contextlib.suppress(BaseException):
             code = code_of(error)
             if files is None:
-                subject = " to ".join(_text(uri) for uri in arguments if isinstance(uri, bytes))
+                uris = [_text(uri) for uri in arguments if isinstance(uri, bytes)]
             else:
-                subject = files[arguments[0]].uri if arguments[0] in files else "a closed file"
-            message = f"{verb} {redact(subject)}: {cause_of(error)}"
+                uris = [files[arguments[0]].uri if arguments[0] in files else "a closed file"]
+            message = f"{verb} {' to '.join(map(redact_uri, uris))}: {cause_of(error, *uris)}"
         if status:
             set_status(arguments[-1], code, message)
         with contextlib.suppress(BaseException):
@@ -139,9 +157,12 @@ def _bytes(method: str, result: Any) -> memoryview:
 
 def _method(owner: object, name: str) -> Any:
     try:
-        return getattr(owner, name)
+        method = getattr(owner, name)
     except AttributeError:
         raise StatusError(Code.UNIMPLEMENTED, f"this filesystem has no {name}()") from None
+    if inspect.iscoroutinefunction(method):  # Calling it would do nothing, and look like success.
+        raise StatusError(Code.INTERNAL, f"{name}() is an `async def`, which only a plugin may have, not raw tables")
+    return method
 
 
 def _give_names(method: str, names: Iterable[str], out: int) -> int:
@@ -169,6 +190,7 @@ class _FilesystemSlots:
         file = self._call(name, uri)
         if not any(hasattr(file, method) for method in methods):
             raise _wrong_result(name, f"an object with {methods[0]}()", file)
+        _method(file, next(method for method in methods if hasattr(file, method)))
         return OpenFile(file, _text(uri), handle)
 
     @_slot("start")
@@ -315,6 +337,7 @@ class _ReaderSlots:
         if not size:
             return 0
         file, uri = readers[handle].file, readers[handle].uri
+        switch_interval.data_is_moving()
         if size >= _LARGE_READ:
             memory.prefer_huge_pages(address, size)
         buffer = memory.view(address, size, memory.WRITABLE)
@@ -328,7 +351,9 @@ class _ReaderSlots:
                 buffer[count : count + len(data)] = data
                 count += len(data)
         if count < size:
-            set_status(status, Code.OUT_OF_RANGE, f"read {redact(uri)}: the file ends after {count} of {size} bytes")
+            set_status(
+                status, Code.OUT_OF_RANGE, f"read {redact_uri(uri)}: the file ends after {count} of {size} bytes"
+            )
         return count
 
 
@@ -345,6 +370,7 @@ class _WriterSlots:
     @staticmethod
     @_slot("write", files=writers, hidden=True)
     def append(handle: int, address: int, size: int, status: int) -> None:
+        switch_interval.data_is_moving()
         if size >= _SMALL_APPEND:
             open_writers.append(writers[handle], memory.view(address, size, memory.READ_ONLY))
         elif size:

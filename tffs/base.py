@@ -6,7 +6,7 @@ I/O. Status codes, exact reads, glob, append, read-ahead, retries and deadlines 
 - A path is everything after `://`, cleaned: `demo://a//b/../c/` arrives as `a/c`, and the root as the empty string.
 - To fail, raise an ordinary exception, or `StatusError` for an exact code. `FileNotFoundError` must mean that the
   path is absent, and nothing else. After `ConnectionError` or `TimeoutError` the call is made again.
-- Methods are called from many threads at once.
+- Methods are called from many threads at once. Any of them may be an `async def`, which runs on an event loop.
 - What a plugin can do follows from the methods that it defines. A shortcut may raise `NotImplementedError`, before
   it has changed anything, to have tffs take the long way.
 """
@@ -189,7 +189,7 @@ class ObjectStore(_Plugin):
     """
 
     part_size: int = 8 << 20
-    """The smallest part of an `Upload`, other than the last. Parts double in size after each tenth of `max_parts`."""
+    """The smallest part of an `Upload`, other than the last. They are equal up to half of `max_parts`, then grow."""
 
     max_parts: int = 10_000
 

@@ -73,12 +73,8 @@ _BY_ERRNO = {
     **dict.fromkeys((errno.ENETDOWN, errno.ENETUNREACH, errno.EHOSTUNREACH, errno.EAGAIN), Code.UNAVAILABLE),
 }
 
-_QUERY = re.compile(r"\?[^\s'\"=]*=[^\s'\"]*?(?=:?(?:[\s'\"]|$))")
-_HTTP_QUERY = re.compile(r"(https?://[^\s'\"?]*)\?[^\s'\"]+?(?=:?(?:[\s'\"]|$))")
-_USER = re.compile(
-    r"(?<=://)[^/\s:\[]+:(?!\d*/)[^\s@]*@(?:[^/\s]*@)?"  # What follows the colon is no port, so it may hold a slash.
-    r"|(?<=://)[^/\s]*:[^/\s]*@|(?<=http://)[^/\s]+@|(?<=https://)[^/\s]+@"
-)
+_WORD = re.compile(r"\S+")
+_LOGIN = re.compile(r"[^/:\[]+:(?!\d*/)[^@]*@(?:[^/]*@)?")  # What follows the colon is no port, so it may hold a slash.
 
 
 def code_of(error: BaseException) -> Code:
@@ -93,8 +89,8 @@ def code_of(error: BaseException) -> Code:
     return Code.UNKNOWN
 
 
-def cause_of(error: BaseException) -> str:
-    """An exception in words, without secrets."""
+def cause_of(error: BaseException, *uris: str) -> str:
+    """An exception in words, without secrets. Those of `uris` are found even where they hold a space."""
     try:
         text = str(error)
     except Exception:
@@ -103,9 +99,40 @@ def cause_of(error: BaseException) -> str:
         text = error.strerror
     elif not isinstance(error, StatusError):
         text = f"{type(error).__name__}: {text}" if text else type(error).__name__
+    for uri in uris:
+        if redact_uri(uri) != uri:
+            path, shown = uri.partition("://")[2], redact_uri(uri).partition("://")[2]
+            text = text.replace(path, shown)
+            if query := uri.partition("?")[2]:
+                text = text.replace(f"?{query}", "?***")
     return redact(text)
 
 
 def redact(text: str) -> str:
-    """Hide the query and the password of every URL in a text."""
-    return _USER.sub("***@", _QUERY.sub("?***", _HTTP_QUERY.sub(r"\1?***", text)))
+    """Hide the query and the password of every URL in a text. A URL is taken to end at the next space."""
+
+    def hide(word: re.Match[str]) -> str:
+        uri = word[0].rstrip(":,)'\"")
+        return redact_uri(uri) + word[0][len(uri) :]
+
+    return _WORD.sub(hide, text)
+
+
+def redact_uri(uri: str) -> str:
+    """Hide the query and the password of one URI, whatever characters they hold. Do this before it joins other text."""
+    start, _, query = uri.partition("?")
+    has_query = "=" in query or bool(query and ("http://" in start or "https://" in start))
+    first, *others = uri.split("://")
+    pieces = [first]
+    for rest in others:
+        login = rest[: rest.partition("/")[0].rfind("@") + 1]
+        if found := _LOGIN.match(rest):
+            login = found[0]
+        elif ":" not in login and not pieces[-1].endswith(("http", "https")):
+            login = ""
+        if "?" in login and has_query:  # Nobody can tell where the password ends and the query begins.
+            pieces.append("***")
+            break
+        pieces.append(f"***@{rest[len(login) :]}" if login else rest)
+    start, mark, query = "://".join(pieces).partition("?")
+    return start + mark + ("***" if has_query and mark else query)

@@ -201,9 +201,9 @@ def test_reply_answers_the_next_question_only_once(store):
 
 def test_reply_does_not_answer_for_the_next_binding():
     class Owner:
-        pass
+        kind = Bare
 
     for _ in range(20):
-        recent_replies.offer(Owner(), "stat", {"f": "old"}, recent_replies.changes)
+        recent_replies.offer(Owner(), "stat", "f", {"f": "old"}, recent_replies.latest_change())
         gc.collect(0)
         assert recent_replies.take(Owner(), "stat", "f") is None

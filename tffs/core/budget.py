@@ -13,6 +13,8 @@ _HUGE_PAGE = 2 << 20
 
 AHEAD_SHARE = 0.75
 """How full the budget may be for reading ahead. The rest is left for reads that somebody waits for, and for writes."""
+_WRITERS_SHARE = 0.6
+"""How much of the budget unsent writes may hold. Beyond that they spill to disk, so that readers keep a share."""
 
 
 class Budget:
@@ -22,6 +24,7 @@ class Budget:
         self.limit = _DEFAULT_MB << 20
         self.used = 0
         self.peak = 0
+        self.used_by_writers = 0
 
     def read_environment(self) -> None:
         text = os.environ.get(_VARIABLE, "").strip() or str(_DEFAULT_MB)
@@ -37,18 +40,27 @@ class Budget:
         self.peak = max(self.peak, self.used)
         return reservation
 
+    def reserve_for_writing(self, size: int) -> "Reservation | None":
+        if self.used_by_writers + size > self.limit * _WRITERS_SHARE or not (reservation := self.reserve(size)):
+            return None
+        reservation.is_for_writing = True
+        self.used_by_writers += size
+        return reservation
+
 
 class Reservation:
     """Bytes that count against the budget for as long as this object lives."""
 
-    __slots__ = ("_budget", "_size")
+    __slots__ = ("_budget", "_size", "is_for_writing")
 
     def __init__(self, budget: Budget, size: int) -> None:
-        self._budget, self._size = budget, size
+        self._budget, self._size, self.is_for_writing = budget, size, False
         budget.used += size
 
     def __del__(self) -> None:
         self._budget.used -= self._size
+        if self.is_for_writing:
+            self._budget.used_by_writers -= self._size
 
 
 budget = Budget()

@@ -5,12 +5,13 @@ from collections.abc import Callable
 from tffs.base import ObjectStore, Stat
 from tffs.core import paths
 from tffs.core.cache import access, changes
-from tffs.core.cache.prefix import Reader
 from tffs.core.calls import recent_replies
 from tffs.core.calls.backend import Policy
 from tffs.core.calls.layer import Layer, Plugin, defines, unwrap
 from tffs.core.dirs import glob
 from tffs.core.dirs.store import Listing, Store, outcome, wrong_kind
+from tffs.core.read.handle import HandleReader
+from tffs.core.read.reader import FileReader
 from tffs.core.startup import Factory, LazyStore
 from tffs.core.write.writer import BufferedWriter
 from tffs.errors import Code, StatusError
@@ -79,11 +80,14 @@ class Operations:
                 raise StatusError(Code.UNIMPLEMENTED, f"{self.scheme}:// cannot {ability}: {name} has no {method}()")
         return store, path
 
-    def new_random_access_file(self, uri: str) -> Reader:
-        store, path = self._asking(uri)
-        as_of = recent_replies.changes
+    def new_random_access_file(self, uri: str) -> FileReader:
+        store, path = self.locate(uri)
+        told = recent_replies.take_size(store.backend, path, within=1)
+        as_of = recent_replies.latest_change()
         reader, stat = access.open_reader(store, path, uri)
-        recent_replies.offer(store, "stat", {path: stat}, as_of)
+        reader.size_before_open = told.size if told else None
+        if not isinstance(reader, HandleReader):  # Its `Stat` is from before the open, and may be of another file.
+            recent_replies.offer(store.backend, "stat", path, {path: stat}, as_of)
         return reader
 
     def new_writable_file(self, uri: str) -> BufferedWriter:
@@ -158,7 +162,9 @@ class Operations:
 
     def stat(self, uri: str) -> Stat:
         store, path = self.locate(uri)
-        return recent_replies.take(store, "stat", path) or access.stat(store, path)
+        stat: Stat = recent_replies.take(store.backend, "stat", path) or access.stat(store, path)
+        recent_replies.note_size(store.backend, path, stat)
+        return stat
 
     def get_file_size(self, uri: str) -> int:
         stat = self.stat(uri)
@@ -168,21 +174,22 @@ class Operations:
 
     def is_directory(self, uri: str) -> bool:
         store, path = self.locate(uri)
-        if (is_dir := recent_replies.take(store, "isdir", path)) is None and not access.is_known_file(store, path):
-            as_of = recent_replies.changes
+        is_dir = recent_replies.take(store.backend, "isdir", path)
+        if is_dir is None and not access.is_known_file(store, path):
+            as_of = recent_replies.latest_change()
             is_dir, listing = store.probe_directory(path)
             if listing is not None:
-                recent_replies.offer(store, "listdir", {path: listing}, as_of)
+                recent_replies.offer(store.backend, "listdir", path, {path: listing}, as_of)
         return bool(is_dir)
 
     def get_children(self, uri: str) -> list[str]:
         store, path = self.locate(uri)
-        as_of = recent_replies.changes
-        listing: Listing | None = recent_replies.take(store, "listdir", path)
+        as_of = recent_replies.latest_change()
+        listing: Listing | None = recent_replies.take(store.backend, "listdir", path)
         if listing is None:
             listing = store.children(path)
         kinds = {paths.join(path, name): stat.is_dir for name, stat in listing.items() if stat}
-        recent_replies.offer(store, "isdir", kinds, as_of)
+        recent_replies.offer(store.backend, "isdir", path, kinds, as_of)
         names = sorted(listing)
         access.note_listing(store, (child for name in names if not kinds.get(child := paths.join(path, name))))
         return names
@@ -199,5 +206,5 @@ class Operations:
         return found
 
     def flush_caches(self) -> None:
-        recent_replies.drop_all()
+        recent_replies.note_change(None, "")
         changes.note_everything()

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 from tffs.base import Filesystem, ObjectStore
-from tffs.core import fork
+from tffs.core import fork, green_threads
 from tffs.core.cache.layer import CacheLayer
 from tffs.core.calls.backend import Backend, Call, Policy
+from tffs.core.calls.completion import Completion, completed
 from tffs.core.calls.layer import Layer, Plugin, unwrap
 from tffs.core.dirs.flat import FlatDirectories
 from tffs.core.dirs.real import RealDirectories
@@ -67,7 +68,7 @@ class LazyStore:
         # Imports run on this thread, which may itself be in the middle of importing the plugin's module.
         factory = self._find_factory()
         starter = Backend(self._scheme, Filesystem(), self._policy)
-        mine = Call(starter, lambda: self._wrap(starter.request("start", "", factory)), 0)
+        mine = Call(starter, lambda: self._wrap(starter.request("start", "", _call_factory, factory)), 0)
         if (build := self._builds.setdefault(pid, mine)) is mine:
             build.start()
         return build
@@ -75,9 +76,16 @@ class LazyStore:
     def _wrap(self, plugin: Any) -> Store:
         if not isinstance(unwrap(plugin), Plugin):
             raise TypeError(f"a plugin must be a tffs.Filesystem or tffs.ObjectStore, not {type(plugin).__name__}")
+        if unwrap(plugin).remote and (obstacle := green_threads.obstacle()):
+            raise StatusError(Code.FAILED_PRECONDITION, obstacle)
+        plugin = Completion(plugin)
         cache = CacheLayer(self._scheme, plugin) if plugin.remote else None
         backend = _Inheritable(self._scheme, cache or plugin, self._policy, self.get)
         store = FlatDirectories(backend) if isinstance(unwrap(plugin), ObjectStore) else RealDirectories(backend)
         if cache:
             cache.store = store
         return store
+
+
+def _call_factory(factory: Factory) -> object:
+    return completed("factory", factory())

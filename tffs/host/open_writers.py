@@ -1,6 +1,7 @@
 """Which thread does the work of an open writer: the caller's, or another if the caller cannot wait."""
 
 from collections.abc import Callable
+from types import FrameType
 from typing import Any
 
 from tffs.core.write.writer import BufferedWriter
@@ -22,7 +23,18 @@ def opened(writer: OpenFile) -> None:
     writers[writer.handle] = writer
     if isinstance(writer.file, BufferedWriter):
         writer.file.is_copy_target = is_copy
+        if _may_be_saver(caller):
+            writer.file.keep_private()
         gatherers[writer.handle] = writer.file
+
+
+def _may_be_saver(caller: FrameType | None) -> bool:
+    """Whether one of TensorFlow's kernels opened the file, and not a call by which a program writes its own."""
+    if caller is None:
+        return True
+    module = caller.f_globals.get("__name__", "")
+    is_kernel = module.startswith("tensorflow.python.") and not module.startswith("tensorflow.python.lib.io")
+    return is_kernel and caller.f_code.co_name != "write_file"
 
 
 def append(writer: OpenFile, data: bytes | memoryview) -> None:

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from tffs.abi import Tables
-from tffs.core import fork
+from tffs.core import fork, green_threads
 from tffs.core.budget import budget
 from tffs.core.cache import settings as cache_settings
-from tffs.core.calls.backend import Policy
+from tffs.core.calls.backend import PathRoot, Policy
 from tffs.core.operations import Operations
 from tffs.errors import Code, RegistrationError, StatusError
 from tffs.host import workarounds
@@ -79,7 +79,19 @@ def register(
     of `options`, go to the plugin. Registering a scheme again rebinds it; open files keep their old backend.
     """
     settings = {"root": root, "read_only": read_only, "timeout": timeout, "retries": retries, "options": options}
-    activate(prepare(scheme, plugin, settings | keywords, origin="register"), with_tensorflow=loader.is_wanted)
+    binding = prepare(scheme, plugin, settings | keywords, origin="register")
+    _check_threads(binding)
+    activate(binding, with_tensorflow=loader.is_wanted)
+
+
+def _check_threads(binding: Binding) -> None:
+    """Under green threads the plugin is built at once, to see whether it is one that needs real threads."""
+    if (obstacle := green_threads.obstacle()) and isinstance(binding.operations, Operations):
+        try:
+            binding.operations.store  # noqa: B018
+        except StatusError as error:
+            if obstacle in error.message:
+                raise RegistrationError(f"{binding.scheme}:// cannot be registered: {obstacle}") from None
 
 
 def unregister(scheme: str, /) -> None:
@@ -135,7 +147,9 @@ def activate(*new: Binding, with_tensorflow: bool) -> None:
             )
         for binding in new:
             if binding.scheme not in _loaded:
-                tables[binding.scheme] = binding.raw_tables or Tables(_Unbound(binding.scheme))
+                # A copy, because the user may give the same tables to another scheme.
+                own = binding.raw_tables._copy() if binding.raw_tables else Tables(_Unbound(binding.scheme))
+                tables[binding.scheme] = own
         if with_tensorflow:
             hand_over([binding.scheme for binding in new], loader.load)
         for binding in new:
@@ -158,7 +172,7 @@ def _policy(
     root: Any = "", read_only: Any = False, timeout: Any = Policy.timeout, retries: Any = Policy.retries
 ) -> Policy:
     if isinstance(root, os.PathLike):
-        root = os.path.abspath(root)
+        root = PathRoot(os.fspath(root))
     if not isinstance(root, str):
         raise TypeError(f"root must be a string, not {type(root).__name__}")
     if not isinstance(read_only, bool):

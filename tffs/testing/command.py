@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from tffs.errors import cause_of, redact
+from tffs.errors import cause_of, redact_uri
 from tffs.testing import command_line, known_failures, report
 from tffs.testing.run import selection
 from tffs.testing.run.runner import Runner
@@ -76,11 +76,11 @@ class _Check:
 
     def _run_on(self, uri: str) -> int:
         runner, first = Runner(uri, self._settings), len(self._results)
-        self._progress.say(f"{redact(uri)}: {len(self._cases)} cases, {self._settings.driver} driver")
+        self._progress.say(f"{redact_uri(uri)}: {len(self._cases)} cases, {self._settings.driver} driver")
         try:
             self._run_cases(runner)
         except UnusableError as error:
-            self.errors.append(f"{redact(uri)}: {error}")
+            self.errors.append(f"{redact_uri(uri)}: {error}")
             return command_line.UNUSABLE
         except KeyboardInterrupt:
             self._progress.say("Interrupted. Removing the directory; interrupt again to leave it.")
@@ -92,7 +92,7 @@ class _Check:
         if any(result.is_new_failure for result in self._results[first:]):
             return 1
         if not any(result.outcome == PASSED for result in self._results[first:]):
-            self.errors.append(f"{redact(uri)}: no case passed")
+            self.errors.append(f"{redact_uri(uri)}: no case passed")
             return 1
         return 0
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from tffs.errors import redact
+from tffs.errors import redact_uri
 from tffs.testing import known_failures
 from tffs.testing.run.runner import Runner
 from tffs.testing.run.settings import Settings, UnusableError
@@ -26,7 +26,7 @@ class _Run:
         try:
             result = None if self.obstacle else self.runner.run(case)
         except UnusableError as error:
-            result, self.obstacle = None, f"{redact(self.runner.uri)}: {error}"
+            result, self.obstacle = None, f"{redact_uri(self.runner.uri)}: {error}"
         if result is None:
             pytest.fail(str(self.obstacle), pytrace=False)
         self.results.append(result)
@@ -44,7 +44,7 @@ class _Run:
         # A share of the cases, as under -k or xdist, may well hold none that can pass.
         outcomes = [result.outcome for result in self.results]
         if len(outcomes) == len(catalog.all_cases()) and not {PASSED, FAILED} & set(outcomes):
-            pytest.fail(f"{redact(self.runner.uri)}: no case passed", pytrace=False)
+            pytest.fail(f"{redact_uri(self.runner.uri)}: no case passed", pytrace=False)
 
 
 def build(
@@ -54,7 +54,7 @@ def build(
         raise TypeError("suite() takes either URIs or the name of a fixture that gives one")
     known = known_failures.read(known_failures_file)
     runs: dict[str, _Run] = {}
-    targets = [pytest.param(uri, id=redact(uri)) for uri in uris] or [pytest.param(None, id=fixture)]
+    targets = [pytest.param(uri, id=redact_uri(uri)) for uri in uris] or [pytest.param(None, id=fixture)]
 
     @pytest.mark.parametrize("tffs_case", catalog.all_cases(), ids=lambda case: f"{case.area}-{case.name}")
     @pytest.mark.parametrize("tffs_uri", targets)

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from tffs.base import Stat
 from tffs.core.budget import Buffer
 from tffs.core.cache.disk import block
 from tffs.core.cache.disk.block import OpenBlock
@@ -10,7 +11,8 @@ from tffs.core.cache.version import Version
 from tffs.core.calls import metrics, recent_replies
 from tffs.core.read.handle import HandleReader
 from tffs.core.read.ranged import RangeReader
-from tffs.core.read.versions import NO_MARK, ChangedError, check_growth, mark_of, replaced, same_version
+from tffs.core.read.reader import FileReader
+from tffs.core.read.versions import ChangedError, check_growth, mark_of, replaced, same_version
 from tffs.errors import Code, StatusError
 
 if TYPE_CHECKING:
@@ -24,20 +26,19 @@ def block_buffer(size: int) -> Buffer:
     return Buffer.within_budget(size) or Buffer(size, None)
 
 
-class CachedReader:
+class CachedReader(FileReader):
     """Many threads may read at once. Each works on the block that it found in `_held`, and none is ever reused.
 
     A miss fetches whole blocks and stores them. Once the folder has refused one, misses fetch only what is asked for.
     """
 
     def __init__(self, prefix: "CachedPrefix", version: Version) -> None:
-        self.version = version
-        self._prefix, self._backend = prefix, prefix.store.backend
+        super().__init__(prefix.store.backend, version.path, version.stat)
+        self.version, self._prefix = version, prefix
         self._held: tuple[int, OpenBlock | Buffer | None] = _NO_BLOCK
         """The last block that was used: open on the disk, in memory, or None if it is not kept."""
         self._download: Download | None = None
         self.is_storing = True
-        self._mark = NO_MARK
         self._delivered = 0
         self._end_reported = False
         self._grown: RangeReader | HandleReader | None = None
@@ -60,8 +61,16 @@ class CachedReader:
         self._store(index, buffer.view[: self.version.block_size(index)])
         self._held = index, buffer
 
-    def fill(self, offset: int, buffer: memoryview) -> int:
-        recent_replies.drop()
+    def _move_to(self, told: Stat) -> None:
+        if self._grown:
+            self._grown._move_to(told)
+        elif self._reaches_past(told.size):
+            raise replaced()
+
+    def _reaches_past(self, size: int) -> bool:
+        return self._grown._reaches_past(size) if self._grown else self._stat.size > size
+
+    def _fill(self, offset: int, buffer: memoryview) -> int:
         if self._grown:
             return self._grown.fill(offset, buffer)
         wanted = buffer[: max(0, self.version.stat.size - offset)]

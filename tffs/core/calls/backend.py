@@ -21,6 +21,7 @@ import contextlib
 import itertools
 import logging
 import math
+import os
 import random
 import time
 from collections.abc import Callable, Sequence
@@ -33,7 +34,7 @@ from tffs.core import paths
 from tffs.core.calls import cancellation, layer, metrics, progress, recent_replies, results, tasks
 from tffs.core.calls.cancellation import Token, current
 from tffs.core.calls.link import SMALLEST_TRANSFER, Attempt, Link
-from tffs.errors import TRANSIENT, Code, StatusError, cause_of, code_of, redact
+from tffs.errors import TRANSIENT, Code, StatusError, cause_of, code_of, redact_uri
 
 T = TypeVar("T")
 
@@ -44,6 +45,13 @@ _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.05, 5.0
 _TRANSFERS = frozenset({"read", "put", "put_part", "write"})
 _NOTICE_AFTER, _NOTICE_EVERY = 3.0, 60.0
 _jitter = random.SystemRandom()  # The user's seed is not disturbed, and workers that share one do not retry in step.
+
+
+class PathRoot(str):
+    """A root that was given as a `Path`. If it is relative, a plugin for local files takes it from here."""
+
+    def __init__(self, path: str) -> None:
+        self.absolute = os.path.abspath(path)
 
 
 @dataclass(frozen=True)
@@ -128,6 +136,7 @@ class Backend:
     def __init__(self, scheme: str, plugin: Any, policy: Policy) -> None:
         self.scheme = scheme
         self.plugin = plugin
+        self.kind = type(layer.unwrap(plugin))
         self.policy = policy
         self.remote: bool = plugin.remote
         self.width = tasks.WIDTH if self.remote else 1
@@ -187,7 +196,8 @@ class Backend:
         try:
             return self.run(partial(self._retry, operation, path, attempt, size, already), size=size, changes=changes)
         finally:
-            recent_replies.drop_all()
+            for changed in changes:
+                recent_replies.note_change(self.kind, changed)
 
     def _await_cancelled_changes(self, changes: Sequence[str]) -> None:
         for call in self.cancelled_changes.copy():
@@ -205,7 +215,7 @@ class Backend:
             try:
                 result = self._attempt(operation, function, size, number) if self.remote else function()
             except Exception as error:
-                failure = self.translate(error)
+                failure = self.translate(error, path)
                 metrics.record(self.scheme, operation, path, 0, time.perf_counter() - began, number, failure)
                 if number and failure.code is already:
                     return None  # type: ignore[return-value]
@@ -226,8 +236,7 @@ class Backend:
     def _attempt(self, operation: str, function: Callable[[], T], size: int, number: int) -> T:
         assert current.token
         attempt = Attempt(current.token, size, may_be_repeated=number < self.policy.retries)
-        outer, moved = progress.running.attempt, None
-        progress.running.attempt = self.link, attempt
+        outer, moved = progress.running.set((self.link, attempt)), None
         try:
             if size >= SMALLEST_TRANSFER and operation in _TRANSFERS:
                 self.link.wait_for_turn(attempt)
@@ -235,7 +244,7 @@ class Backend:
             moved = _bytes_moved(operation, result, size)
             return result
         finally:
-            progress.running.attempt = outer
+            progress.running.reset(outer)
             self.link.end(attempt, moved)
 
     def _pause_after(self, number: int, failure: StatusError) -> float | None:
@@ -254,15 +263,15 @@ class Backend:
         """Once for a call, and not for each of the many calls that meet one outage."""
         if self._noticed_at < min(since, time.perf_counter() - _NOTICE_EVERY):
             self._noticed_at = time.perf_counter()
-            log.warning("tffs: still trying to %s %s: %s", operation, redact(f"{self.scheme}://{path}"), failure)
+            log.warning("tffs: still trying to %s %s: %s", operation, redact_uri(f"{self.scheme}://{path}"), failure)
 
-    def translate(self, error: Exception) -> StatusError:
+    def translate(self, error: Exception, path: str = "") -> StatusError:
         if not isinstance(error, StatusError):
             with contextlib.suppress(Exception):
                 translated = self.plugin.translate_error(error)
                 error = translated if isinstance(translated, Exception) else error
         retry_after = getattr(error, "retry_after", None) if isinstance(error, StatusError) else None
-        return StatusError(code_of(error), cause_of(error), retry_after=retry_after)
+        return StatusError(code_of(error), cause_of(error, f"{self.scheme}://{path}"), retry_after=retry_after)
 
 
 def _bytes_moved(operation: str, result: Any, size: int) -> int:

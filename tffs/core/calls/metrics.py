@@ -5,7 +5,7 @@ import logging
 from dataclasses import asdict, dataclass
 
 from tffs.core import fork
-from tffs.errors import StatusError, redact
+from tffs.errors import StatusError, redact_uri
 
 log = logging.getLogger("tffs.requests")
 
@@ -49,7 +49,8 @@ def record(
     totals.seconds += seconds
     if log.isEnabledFor(logging.DEBUG):
         outcome = f"{error.code.name} {error}" if error else "OK"
-        line = f"{operation} {redact(f'{scheme}://{path}')} {size} B {seconds * 1e3:.1f} ms try {attempt + 1} {outcome}"
+        uri = redact_uri(f"{scheme}://{path}")
+        line = f"{operation} {uri} {size} B {seconds * 1e3:.1f} ms try {attempt + 1} {outcome}"
         log.debug("%s", line.replace("\n", "\\n").replace("\r", "\\r"))
 
 

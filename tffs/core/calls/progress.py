@@ -1,6 +1,6 @@
 """What a plugin may ask and tell about its running call. Outside a call to a remote plugin, nothing happens."""
 
-import threading
+from contextvars import ContextVar
 
 from tffs.core.calls import clock
 from tffs.core.calls.cancellation import current
@@ -8,12 +8,8 @@ from tffs.core.calls.link import Attempt, Link
 
 DEFAULT_TIMEOUT = 60.0
 
-
-class _Running(threading.local):
-    attempt: tuple[Link, Attempt] | None = None
-
-
-running = _Running()
+running: ContextVar[tuple[Link, Attempt] | None] = ContextVar("running", default=None)
+"""A context variable, so that it follows an `async def` method onto the event loop."""
 
 
 def io_timeout() -> float:
@@ -21,9 +17,9 @@ def io_timeout() -> float:
 
     It raises `TimeoutError` once the attempt should stop, so calling it in a loop also ends a slow transfer.
     """
-    if not running.attempt:
+    if not (active := running.get()):
         return DEFAULT_TIMEOUT / 3
-    link, attempt = running.attempt
+    link, attempt = active
     if (left := attempt.token.seconds_left) <= 0 or attempt.token.reason_to_stop():
         raise TimeoutError("the call's deadline has passed")
     if link.is_crawling(attempt):
@@ -36,8 +32,8 @@ def report_progress(count: int, /) -> None:
 
     Call it with 0 as the transfer begins. It raises `TimeoutError` once the attempt should stop.
     """
-    if running.attempt:
-        link, attempt = running.attempt
+    if active := running.get():
+        link, attempt = active
         # The extra time for a large transfer is only needed where its progress cannot be seen.
         attempt.token.shorten_to(link.timeout)
         attempt.moved = (attempt.moved or 0) + count
@@ -51,8 +47,8 @@ def report_waiting() -> None:
 
     Call it at least once a second. It raises `TimeoutError` once the attempt should stop.
     """
-    if running.attempt:
-        link, attempt = running.attempt
+    if active := running.get():
+        link, attempt = active
         attempt.token.count_from(link.moved_at)
         attempt.began = attempt.moved_at = clock.now()
         io_timeout()
@@ -60,8 +56,8 @@ def report_waiting() -> None:
 
 def note_movement() -> None:
     """The running attempt has moved some bytes, so the time since it last did so is given back."""
-    if running.attempt:
-        link, attempt = running.attempt
+    if active := running.get():
+        link, attempt = active
         link.moved_at = now = clock.now()
         attempt.token.deadline = min(attempt.token.deadline + now - attempt.moved_at, now + attempt.token.allowance)
         attempt.moved_at = now

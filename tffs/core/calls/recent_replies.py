@@ -1,52 +1,121 @@
 """Letting one reply answer the questions that directly follow it, once each and briefly.
 
 TensorFlow asks in fixed pairs: `isdir` then `listdir`, a listing then `isdir` of each entry, an open then `stat`.
-Each thread keeps its last reply. Any other question, and any change through tffs, drops it.
+Each thread keeps its last reply. Any other question drops it, and so does a pause. A change made through tffs drops
+the answers for the paths that it overlaps.
+
+The size that a thread was last told is kept too, since the read that follows relies on it.
 """
 
+import collections
 import threading
 import time
 import weakref
+from dataclasses import dataclass
 from typing import Any
 
-_SECONDS = 0.5
-_SECONDS_PER_ANSWER = 1e-4
+from tffs.base import Stat
+from tffs.core import paths
 
-changes = 0
-"""Rises with every change made through tffs."""
+_SECONDS = 0.5
+"""The longest pause between two questions, which grows a little with the size of a listing."""
+_PAUSE_PER_ANSWER, _LIFE_PER_ANSWER = 1e-4, 0.05
+
+
+@dataclass(eq=False)
+class Change:
+    """`kind` is the plugin's class and not its scheme, because two schemes may lead to one store. None means all."""
+
+    kind: type | None
+    path: str
+
+
+_changes = collections.deque([Change(None, "")], maxlen=1024)
+
+
+def note_change(kind: type | None, path: str) -> None:
+    _changes.append(Change(kind, path.rstrip("/")))
+
+
+def latest_change() -> Change:
+    return _changes[-1]
+
+
+def changes_since(seen: Change, kind: type) -> tuple[list[str], Change]:
+    """The paths that were changed after `seen`, and the latest change. The empty path stands for everything."""
+    if seen is _changes[-1]:
+        return [], seen
+    changes = tuple(_changes)
+    changed: list[str] = []
+    for change in reversed(changes):
+        if change is seen:
+            return changed, changes[-1]
+        if change.kind in (kind, None):
+            changed.append(change.path)
+    return [""], changes[-1]
+
+
+class _Reply:
+    def __init__(self, backend: Any, question: str, subject: str, answers: dict[str, Any], as_of: Change) -> None:
+        # Not an `id`, which the backend of the scheme's next binding could inherit.
+        self.key = weakref.ref(backend), question
+        self._kind, self._subject, self._answers, self._as_of = backend.kind, subject, answers, as_of
+        self._used_at = time.monotonic()
+        self._longest_pause = _SECONDS + _PAUSE_PER_ANSWER * len(answers)
+        self._ends_at = self._used_at + _SECONDS + _LIFE_PER_ANSWER * len(answers)
+
+    def is_fresh(self) -> bool:
+        before, self._used_at = self._used_at, time.monotonic()
+        return self._used_at < min(before + self._longest_pause, self._ends_at)
+
+    def take(self, path: str) -> Any:
+        changed, self._as_of = changes_since(self._as_of, self._kind)
+        for place in changed:
+            if paths.as_prefix(self._subject).startswith(paths.as_prefix(place)):
+                self._answers.clear()
+            for affected in (place, *paths.ancestors(place), ""):
+                self._answers.pop(affected, None)
+        return self._answers.pop(path, None)
+
+    def covers(self, path: str) -> bool:
+        return self._subject in (path, paths.parent(path))
 
 
 class _Last(threading.local):
-    subject: tuple[weakref.ref[object], str] | None = None
-    """Not an `id`, which the store of the scheme's next binding could inherit."""
-    answers: dict[str, Any]
-    expires = 0.0
-    changes = 0
+    reply: _Reply | None = None
+    size: tuple[weakref.ref[Any], str, Stat, float] | None = None
 
 
 _last = _Last()
 
 
-def drop_all() -> None:
-    global changes
-    changes += 1
-
-
 def drop() -> None:
     """Drop this thread's answers."""
-    _last.subject, _last.answers = None, {}
+    _last.reply = _last.size = None
 
 
-def offer(owner: object, question: str, answers: dict[str, Any], as_of: int) -> None:
-    """Keep answers by path. `as_of` is the value of `changes` from before the request."""
-    _last.subject, _last.answers, _last.changes = (weakref.ref(owner), question), answers, as_of
-    _last.expires = time.monotonic() + _SECONDS + _SECONDS_PER_ANSWER * len(answers)
+def offer(backend: Any, question: str, subject: str, answers: dict[str, Any], as_of: Change) -> None:
+    """Keep answers by path, which a request about `subject` gave. `as_of` is the latest change from before it."""
+    _last.reply = _Reply(backend, question, subject, answers, as_of)
 
 
-def take(owner: object, question: str, path: str) -> Any:
+def take(backend: Any, question: str, path: str) -> Any:
     """The answer, or None."""
-    fresh = _last.changes == changes and time.monotonic() < _last.expires
-    if fresh and _last.subject == (weakref.ref(owner), question) and path in _last.answers:
-        return _last.answers.pop(path)
+    reply = _last.reply
+    if reply and reply.key == (weakref.ref(backend), question) and reply.covers(path) and reply.is_fresh():
+        return reply.take(path)
     drop()
     return None
+
+
+def note_size(backend: Any, path: str, stat: Stat) -> None:
+    _last.size = weakref.ref(backend), path, stat, time.monotonic()
+
+
+def take_size(backend: Any, path: str, within: float = float("inf")) -> Stat | None:
+    """What this thread's last question was told about `path`, if that was its size. All answers are then dropped."""
+    size = _last.size
+    drop()
+    return (
+        size[2] if size and size[0]() is backend and size[1] == path and time.monotonic() < size[3] + within else None
+    )

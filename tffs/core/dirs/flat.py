@@ -1,19 +1,21 @@
 """TensorFlow's rules over an `ObjectStore`: directories made of flat keys."""
 
+import contextlib
 import io
-import os
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 from tffs.base import Stat
 from tffs.core import paths
+from tffs.core.calls.backend import Backend
 from tffs.core.dirs import listing
-from tffs.core.dirs.listing import HADOOP_MARKER, PAGE, Keys, is_marker, list_keys
+from tffs.core.dirs.deletion import delete_keys
+from tffs.core.dirs.listing import HADOOP_MARKER, PAGE, Keys, list_keys
 from tffs.core.dirs.store import (
     DIRECTORY,
     Listing,
     Store,
-    UndeletedError,
     check_rename_target,
     missing,
     outcome,
@@ -22,11 +24,12 @@ from tffs.core.dirs.store import (
     write_all,
     wrong_kind,
 )
+from tffs.core.write.checkpoint import TEMPORARY_NAME, CheckpointWriter
 from tffs.core.write.multipart import Multipart, is_worth_copying_in_parts
 from tffs.core.write.spool import Spool
 from tffs.core.write.whole import WholeWriter
 from tffs.core.write.writer import BufferedWriter
-from tffs.errors import TRANSIENT, Code, StatusError
+from tffs.errors import Code, StatusError
 
 _SMALL_SCAN = 2 * PAGE
 
@@ -36,6 +39,10 @@ class FlatDirectories(Store):
 
     Checks that only guard a write pass if they are denied, so that the write needs no other right.
     """
+
+    def __init__(self, backend: Backend) -> None:
+        super().__init__(backend)
+        self._awaiting_rename: dict[str, CheckpointWriter] = {}
 
     def is_top(self, path: str) -> bool:
         return path == self.root or self._is_bucket(path)
@@ -143,6 +150,8 @@ class FlatDirectories(Store):
 
     def open_writer(self, path: str, append: bool) -> BufferedWriter:
         found = self._check_writable(path)
+        if not append and TEMPORARY_NAME.fullmatch(path):
+            return CheckpointWriter(self.backend, path, bool(found), self._awaiting_rename)
         held: Spool | Stat | None = None
         # The survey passes when it is denied, and an append must never take that for absence.
         if append and (found := found or self.find(path)):
@@ -175,6 +184,9 @@ class FlatDirectories(Store):
             unless(Code.PERMISSION_DENIED, self._put_empty, f"{path}/")
 
     def delete_file(self, path: str) -> None:
+        if writer := self._awaiting_rename.pop(path, None):
+            writer.let_go()
+            return
         self._check_readable(path, self.find(path))
         self.change("delete", path, already=Code.NOT_FOUND)
 
@@ -200,53 +212,25 @@ class FlatDirectories(Store):
             raise wrong_kind("not a directory")
         if any(key not in (path, f"{path}/", path + HADOOP_MARKER) for key, _ in keys):
             raise wrong_kind("the directory is not empty")
-        self._delete(keys)
+        delete_keys(self, keys)
 
     def delete_tree(self, path: str) -> None:
         if paths.depth(path) < self.plugin.bucket_depth:
             raise wrong_kind("it holds buckets, which tffs never deletes")
         if self.backend.defines("delete_tree") and not self.is_top(path) and self.stat(path).is_dir:  # noqa: SIM102
             if self.shortcut("delete_tree", path, already=Code.NOT_FOUND):
-                self._delete((unless(Code.NOT_FOUND, self._keys_of, path) or (None, []))[1])
+                delete_keys(self, (unless(Code.NOT_FOUND, self._keys_of, path) or (None, []))[1])
                 return
         keys = self._keys_of(path)[1]
-        self._delete([entry for entry in keys if not (self.is_top(path) and entry[0] == f"{path}/")])
-
-    def _delete(self, keys: Keys) -> None:
-        in_batches = self.backend.defines("delete_many") and len(keys) > 1
-        size = PAGE if in_batches else 1
-        names = [key for key, _ in keys]
-        batches = [names[start : start + size] for start in range(0, len(names), size)]
-        outage: list[StatusError] = []
-
-        def delete(batch: list[str]) -> dict[str, StatusError]:
-            if outage:  # Each further request would spend a whole retry budget.
-                return dict.fromkeys(batch, outage[0])
-            left = self._delete_batch(batch) if in_batches else self._delete_one(batch[0])
-            outage.extend(error for error in left.values() if error.code in TRANSIENT)
-            return left
-
-        remaining = {key: error for left in self.each(delete, batches) for key, error in left.items()}
-        if remaining:
-            markers = sum(is_marker(key, stat) for key, stat in keys if key in remaining)
-            raise UndeletedError(next(iter(remaining.values())), len(remaining) - markers, markers)
-
-    def _delete_one(self, key: str) -> dict[str, StatusError]:
-        failure = self.try_to_remove("delete", key)
-        return {key: failure} if failure else {}
-
-    def _delete_batch(self, keys: list[str]) -> dict[str, StatusError]:
-        directory = paths.parent(os.path.commonprefix(keys))  # noqa: RUF071 (commonpath would clean the keys)
-        refused = outcome(self.backend.change, "delete_many", directory, lambda: list(self.plugin.delete_many(keys)))
-        if isinstance(refused, StatusError):
-            if refused.code is not Code.UNIMPLEMENTED:
-                return dict.fromkeys(keys, refused)
-            again = keys
-        else:
-            again = [key for key, _ in refused or ()]  # One by one they get retries, and each its own reason.
-        return {key: error for left in self.each(self._delete_one, again) for key, error in left.items()}
+        delete_keys(self, [entry for entry in keys if not (self.is_top(path) and entry[0] == f"{path}/")])
 
     def rename(self, source: str, target: str) -> None:
+        if (writer := self._awaiting_rename.get(source)) and writer.final_path == target:
+            try:
+                self._awaiting_rename.pop(source).publish_under_final_name()
+            finally:
+                outcome(writer.let_go)
+            return
         own, there = self.together(partial(outcome, self.find, source), partial(outcome, self._survey, target))
         # A key with content is a file, and moves alone even if other keys lie below its name.
         stat, keys = (own, [(source, own)]) if isinstance(own, Stat) and own.size else self._keys_of(source)
@@ -260,7 +244,7 @@ class FlatDirectories(Store):
         )
         if target.startswith(f"{source}/"):
             raise wrong_kind("a parent is a file")
-        if not stat.is_dir and self.shortcut("rename", source, target, already=Code.NOT_FOUND):
+        if not stat.is_dir and self.shortcut("rename", source, target, size=stat.size, already=Code.NOT_FOUND):
             return
 
         def copy(entry: tuple[str, Stat]) -> None:
@@ -268,8 +252,11 @@ class FlatDirectories(Store):
             # Beside the target, the name of Hadoop's marker could be somebody's file.
             self._copy_key(*entry, target + ("/" if rest == HADOOP_MARKER else rest))
 
-        self.each(copy, keys)  # Every copy finishes before the first delete, so a failure leaves the source whole.
-        self._delete(keys)
+        # Every copy finishes before the first delete, so one of the two is always whole.
+        with _advising(stat.is_dir, "The source is whole: remove the target with gfile.rmtree, and rename again"):
+            self.each(copy, keys)
+        with _advising(stat.is_dir, "The target is whole: to finish, remove the source with gfile.rmtree"):
+            delete_keys(self, keys)
 
     def copy(self, source: str, target: str) -> None:
         found, there = self.together(partial(self.find, source), partial(outcome, self._check_writable, target))
@@ -281,7 +268,22 @@ class FlatDirectories(Store):
     def _copy_key(self, source: str, stat: Stat, target: str) -> None:
         if not stat.size:
             self._put_empty(target)
-        elif is_worth_copying_in_parts(self.backend, stat.size):
-            Multipart(self.backend, target).copy(source, stat)
-        elif not self.shortcut("copy", source, target, size=stat.size):
+            return
+        is_large = is_worth_copying_in_parts(self.backend, stat.size)
+        if is_large and unless(Code.UNIMPLEMENTED, Multipart(self.backend, target).copy, source, stat, False):
+            return
+        if self.shortcut("copy", source, target, size=stat.size):
+            return
+        # The store cannot copy, so the bytes pass through this machine.
+        if not (is_large and unless(Code.UNIMPLEMENTED, Multipart(self.backend, target).copy, source, stat, True)):
             write_all(WholeWriter(self.backend, target), self.pieces(source))
+
+
+@contextlib.contextmanager
+def _advising(is_needed: bool, advice: str) -> Iterator[None]:
+    try:
+        yield
+    except StatusError as error:
+        if not is_needed:
+            raise
+        raise StatusError(error.code, f"{error}. {advice}") from error

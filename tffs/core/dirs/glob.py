@@ -6,6 +6,7 @@ from functools import partial
 
 from tffs.core import paths
 from tffs.core.dirs.store import ABSENT, Store, unless
+from tffs.errors import Code, StatusError
 
 _CLASSES = {
     "alnum": "a-zA-Z0-9",
@@ -24,6 +25,8 @@ _CLASSES = {
 _NESTED = r"\[:[a-z]*:\]|\[\..\.\]|\[=.=\]"
 _MEMBER = rf"{_NESTED}|\\.|(?!{_NESTED})[^\]\\]"
 _TOKEN = re.compile(rf"\[(?P<negated>[!^]?)(?P<members>\](?:{_MEMBER})*|(?:{_MEMBER})+)\]|\\?.", re.DOTALL)
+_TOKEN_WITHOUT_BRACKETS = re.compile(r"(?P<members>(?!))|\\?.", re.DOTALL)
+_MOST_BRACKETS = 256
 _END = r"\[\..\.\]|\\?."
 _RANGE = re.compile(rf"\[:(?P<named>[a-z]*):\]|\[=(?P<equal>.)=\]|(?P<low>{_END})(?:-(?P<high>{_END}))?", re.DOTALL)
 _NOTHING = "(?!)"
@@ -45,7 +48,10 @@ class Name:
 def parse(pattern: str) -> Name:
     start, is_literal = "", True
     runs = [""]  # What lies between the stars.
-    for token in _TOKEN.finditer(pattern):
+    # Each opening bracket is a search for its end, so many of them would take quadratic time.
+    if "]" in pattern and pattern.count("[") > _MOST_BRACKETS:
+        raise StatusError(Code.INVALID_ARGUMENT, f"one name of a pattern may hold at most {_MOST_BRACKETS} brackets")
+    for token in (_TOKEN if "]" in pattern else _TOKEN_WITHOUT_BRACKETS).finditer(pattern):
         text = token[0]
         if text in ("[!]", "[^]"):  # The bracket never closes, so these are plain characters.
             literal = text

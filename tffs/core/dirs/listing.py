@@ -16,6 +16,7 @@ from tffs.errors import Code, StatusError
 log = logging.getLogger("tffs")
 
 PAGE = 1000
+_MOST_FRUITLESS_PAGES = 10_000
 HADOOP_MARKER = "_$folder$"
 
 Keys = list[tuple[str, Stat]]
@@ -41,13 +42,16 @@ def _pages(backend: Backend, prefix: str, delimited: bool, limit: int | None) ->
         return page
 
     page = fetch(None)
-    keys = list(page.entries)
+    keys, tokens, fruitless_pages = dict(page.entries), set(), 0
     while page.token and (limit is None or len(keys) < limit):
-        previous, page = page, fetch(page.token)
-        if page.token == previous.token:
-            raise StatusError(Code.INTERNAL, "the store repeats one page of the listing")
-        keys += page.entries
-    return keys, not page.token
+        if page.token in tokens or fruitless_pages >= _MOST_FRUITLESS_PAGES:
+            raise StatusError(Code.INTERNAL, "the store repeats the pages of a listing, which would never end")
+        tokens.add(page.token)
+        page, known = fetch(page.token), len(keys)
+        keys.update(page.entries)
+        # An empty page is normal where many keys were deleted. One with only known keys hardly is.
+        fruitless_pages = 0 if len(keys) > known else fruitless_pages + (100 if page.entries else 1)
+    return list(keys.items()), not page.token
 
 
 def _scan(backend: Backend, prefix: str, limit: int | None) -> tuple[Keys, bool]:

@@ -4,11 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
-from tffs.base import Stat
+from tffs.base import Filesystem, Stat
 from tffs.core import paths
 from tffs.core.budget import AHEAD_SHARE, Buffer
 from tffs.core.calls import tasks
-from tffs.core.calls.backend import Backend
+from tffs.core.calls.backend import Backend, PathRoot
 from tffs.core.read.ahead import FIRST_REQUEST, Block
 from tffs.core.read.handle import HandleReader
 from tffs.core.read.ranged import RangeReader
@@ -78,6 +78,8 @@ class Store(ABC):
         self.backend = backend
         self.plugin = backend.plugin
         root = backend.policy.root
+        if isinstance(root, PathRoot) and issubclass(backend.kind, Filesystem) and not backend.remote:
+            root = root.absolute
         root = root.partition("://")[2] if "://" in root else root
         self.root = root.rstrip("/") if self.plugin.raw_paths else paths.clean(root)
 
@@ -218,4 +220,7 @@ def check_rename_target(source: str, target: str, is_dir: bool, found: Stat | No
     if found and found.is_dir != is_dir:
         raise wrong_kind("the target is a directory" if found.is_dir else "the target is a file")
     if has_entries:
-        raise wrong_kind("the target directory is not empty")
+        raise wrong_kind(
+            "the target directory is not empty. To finish a rename that stopped halfway, rename each file that is "
+            "left in the source with overwrite=True, and then remove the source"
+        )

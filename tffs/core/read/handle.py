@@ -6,7 +6,8 @@ from tffs.base import Reader, Stat
 from tffs.core.budget import AHEAD_SHARE, Buffer
 from tffs.core.calls import recent_replies
 from tffs.core.calls.backend import Backend
-from tffs.core.read.versions import NO_MARK, check_growth, mark_of, same_version
+from tffs.core.read.reader import FileReader
+from tffs.core.read.versions import check_growth, mark_of, replaced, same_version
 from tffs.errors import Code, StatusError
 
 _STEP = 4 << 20
@@ -14,22 +15,21 @@ _LONG_WAIT = 1e-3
 _NOTHING = memoryview(b"")
 
 
-class HandleReader:
+class HandleReader(FileReader):
     """Reads go straight to the file, until a run of them keeps waiting, for the store or for a busy thread's GIL.
 
     Then each request fetches as much as the run has read, and serves several of TensorFlow's.
     """
 
     def __init__(self, backend: Backend, path: str, file: Reader, stat: Stat) -> None:
-        self._backend, self._path, self._file, self._stat = backend, path, file, stat
-        self._mark = NO_MARK
+        super().__init__(backend, path, stat)
+        self._file = file
         # Threads may race on these two, which only steer.
         self._run = 0, 0
         self._is_slow = False
         self._ahead: tuple[int, memoryview, Buffer | None] = 0, _NOTHING, None
 
-    def fill(self, offset: int, buffer: memoryview) -> int:
-        recent_replies.drop()
+    def _fill(self, offset: int, buffer: memoryview) -> int:
         start = self._run[0] if offset == self._run[1] else offset
         count = 0
         while count < len(buffer) and (got := self._read_some(offset + count, buffer[count:], offset - start)):
@@ -37,6 +37,14 @@ class HandleReader:
             count += got
         self._run = start, offset + count
         return count
+
+    def _move_to(self, told: Stat) -> None:
+        # If the open file is longer than the one that now has its name, it would be cut short.
+        if self._reaches_past(told.size) and self._backend.stat(self._path).size <= told.size:
+            raise replaced()
+
+    def _reaches_past(self, size: int) -> bool:
+        return self._request(size, memoryview(bytearray(1))) > 0
 
     def _read_some(self, offset: int, buffer: memoryview, run: int) -> int:
         start, data, _ = self._ahead
@@ -73,7 +81,7 @@ class HandleReader:
             return False
         file = backend.request("open", path, backend.plugin.open_reader, path)
         try:
-            check_growth(self._stat, seen, lambda at, into: backend.read(path, at, into, file)[0], self._mark)
+            check_growth(self._stat, seen, lambda at, into: backend.read(path, at, into, file)[0], self._evidence())
             file, self._file, self._stat = self._file, file, seen
         finally:
             self._close(file)

@@ -5,11 +5,13 @@ import contextlib
 import time
 
 from tffs.base import Stat
+from tffs.core import paths
 from tffs.core.budget import AHEAD_SHARE, Buffer
 from tffs.core.calls import recent_replies
 from tffs.core.calls.backend import Backend
 from tffs.core.read import source
 from tffs.core.read.ahead import FIRST_REQUEST, Block, ReadAhead
+from tffs.core.read.reader import FileReader
 from tffs.core.read.versions import NO_MARK, ChangedError, Mark, check_growth, mark_of, same_version
 from tffs.errors import Code, StatusError
 
@@ -18,15 +20,14 @@ _MOST_STREAMS = 8
 _FRESH_SECONDS = 1.0
 
 
-class RangeReader:
+class RangeReader(FileReader):
     """Reads by stateless ranges. It delivers one version of the file, or later ones that only added to it."""
 
     def __init__(self, backend: Backend, path: str, stat: Stat, first: Block | None = None) -> None:
-        self._backend, self._path = backend, path
-        self._stat = stat
-        self._mark = NO_MARK
+        super().__init__(backend, path, stat)
+        self._fetched_at_open = mark_of(0, first.buffer.view[: first.end]) if first and first.buffer else NO_MARK
         self._end_reported = False
-        self._asked = time.monotonic(), recent_replies.changes
+        self._asked = time.monotonic(), recent_replies.latest_change()
         self._whole: tuple[Stat, Buffer] | None = None
         # A thread takes a stream out while it reads, so many can read at once without a lock.
         self._streams: collections.deque[ReadAhead] = collections.deque()
@@ -37,17 +38,28 @@ class RangeReader:
             self._streams.append(ReadAhead(backend, path, stat, 0, first))
 
     def fill(self, offset: int, buffer: memoryview) -> int:
-        recent_replies.drop()
         try:
-            count = self._fill_known(offset, buffer)
-            if count < len(buffer) and self._has_grown():
-                count += self._fill_known(offset + count, buffer[count:])
+            return super().fill(offset, buffer)
         except StatusError as error:
             if error.code is Code.NOT_FOUND:
                 raise StatusError(Code.ABORTED, "the file was removed while it was being read") from error
             raise
+
+    def _fill(self, offset: int, buffer: memoryview) -> int:
+        count = self._fill_known(offset, buffer)
+        if count < len(buffer) and self._has_grown():
+            count += self._fill_known(offset + count, buffer[count:])
         self._end_reported |= count < len(buffer)
         return count
+
+    def _move_to(self, told: Stat) -> None:
+        if self._mark[1] or told.is_dir:
+            self._accept(self._stat, told)
+        else:
+            self._stat, self._fetched_at_open = told, NO_MARK
+
+    def _reaches_past(self, size: int) -> bool:
+        return self._stat.size > size
 
     def cleanup(self) -> None:
         recent_replies.drop()
@@ -72,7 +84,7 @@ class RangeReader:
                 self._mark = mark_of(offset, wanted)
                 return len(wanted)
             except ChangedError as change:
-                self._accept(known, change.stat, self._mark)
+                self._accept(known, change.stat)
         return self._fill_in_steps(offset, buffer)
 
     def _fill_ahead(self, offset: int, buffer: memoryview, known: Stat) -> None:
@@ -117,7 +129,7 @@ class RangeReader:
             got, seen = self._read_once(offset + count, step)
             mark = mark_of(offset + count, step[:got])
             if not same_version(known, seen := seen or self._backend.stat(self._path)):
-                self._accept(known, seen, self._mark, mark)
+                self._accept(known, seen, mark)
             elif not got:
                 raise source.ended_early(offset + count, known)
             if got:
@@ -135,18 +147,16 @@ class RangeReader:
 
     def _has_grown(self) -> bool:
         """At the end of the file, ask the store again, unless it has only just said where the end is."""
-        asked_at, changes = self._asked
-        if (
-            not self._end_reported
-            and changes == recent_replies.changes
-            and time.monotonic() - asked_at < _FRESH_SECONDS
-        ):
-            return False
+        asked_at, as_of = self._asked
+        if not self._end_reported and time.monotonic() - asked_at < _FRESH_SECONDS:
+            changed, _ = recent_replies.changes_since(as_of, self._backend.kind)
+            if not any(paths.overlap(self._path, path) for path in changed):
+                return False
         known = self._stat
         try:
             if same_version(known, seen := self._backend.stat(self._path)):
                 return False
-            self._accept(known, seen, self._mark)
+            self._accept(known, seen)
         except StatusError as error:
             # The caller has had one whole version. Only a read that asks for more must hear that it is gone.
             if self._end_reported or error.code not in (Code.ABORTED, Code.NOT_FOUND):
@@ -154,8 +164,9 @@ class RangeReader:
             return False
         return True
 
-    def _accept(self, known: Stat, seen: Stat, *marks: Mark) -> None:
+    def _accept(self, known: Stat, seen: Stat, just_read: Mark = NO_MARK) -> None:
         """Go on with a new version if the file has only grown."""
+        marks = self._evidence(self._fetched_at_open), just_read
         check_growth(known, seen, lambda offset, buffer: self._backend.read(self._path, offset, buffer)[0], *marks)
         if seen.size > self._stat.size:
             self._stat = seen

@@ -1,4 +1,8 @@
-"""Sending one object in parts, several at once, keeping each part's bytes until it has arrived."""
+"""Sending one object in parts, several at once, keeping each part's bytes until it has arrived.
+
+Some stores demand that all parts but the last have the same size. They do here, up to half of the plugin's `max_parts`.
+After that they grow, so that an object of any size fits, although its size is not known when the upload begins.
+"""
 
 import collections
 import contextlib
@@ -18,6 +22,7 @@ from tffs.errors import TRANSIENT, Code, StatusError
 _DOUBLINGS = 10
 _COPY_PARTS = 4
 """A part that is copied inside the store is at least this many times `part_size`."""
+_STEP = 1 << 20
 _JOINING_SPEEDUP = 64
 """How much faster than a transfer the store must join the parts, which takes S3 minutes for a large object."""
 
@@ -41,32 +46,61 @@ class Multipart:
         self._upload: Upload | None = None
         self._completed = False
         self._count = self._size = 0
+        self._first_size: int = backend.plugin.part_size
+        self._may_download = True
         self._waiting: collections.deque[_Part] = collections.deque()
         self._in_flight: collections.deque[tuple[_Part, Call[object]]] = collections.deque()
 
     @property
     def part_size(self) -> int:
-        """The size of the next part. It grows, so that any object fits though its size is not known."""
-        plugin = self._backend.plugin
-        size: int = plugin.part_size << min(self._count * _DOUBLINGS // plugin.max_parts, _DOUBLINGS - 1)
-        return size
+        """The size of the next part."""
+        doublings = self._count * 2 * _DOUBLINGS // self._backend.plugin.max_parts - _DOUBLINGS + 1
+        size: int = self._backend.plugin.part_size << min(max(doublings, 0), _DOUBLINGS - 1)
+        return max(size, self._first_size)
 
-    def add_bytes(self, spool: Spool) -> None:
-        """Queue all of a spool, which holds at least one part."""
-        offset = 0
-        while left := spool.size - offset:
-            # A rest that is too small to be a part joins the one before it.
-            size = self.part_size if left >= self.part_size + self._backend.plugin.part_size else left
+    def begin(self) -> bool:
+        """False if the store has no uploads in parts after all."""
+        try:
+            self._started()
+        except StatusError as error:
+            if error.code is not Code.UNIMPLEMENTED:
+                raise
+        return self._upload is not None
+
+    def add_bytes(self, spool: Spool) -> Spool:
+        """Queue the whole parts that a spool holds, and return the rest. If this fails, nothing was queued."""
+        before, offset = (len(self._waiting), self._count, self._size), 0
+        while spool.size - offset >= (size := self.part_size):
             self._queue(size, partial(self._put, self._count, spool, offset, size))
             offset += size
+        try:
+            return _extended(Spool(), spool, offset) if offset else spool
+        except BaseException:
+            waiting, self._count, self._size = before
+            while len(self._waiting) > waiting:
+                self._waiting.pop()
+            raise
 
-    def add_object(self, source: str, stat: Stat) -> None:
-        """Queue all of an object in the same store, which holds at least one part."""
+    def build_on(self, stat: Stat, tail: Spool, is_ending: bool) -> Spool:
+        """Begin with the object as it is in the store, and return what must follow: its uneven end, and then `tail`."""
         plugin = self._backend.plugin
-        count = max(1, min(stat.size // (_COPY_PARTS * plugin.part_size), plugin.max_parts // 2))
-        for index in range(count):
-            start, end = stat.size * index // count, stat.size * (index + 1) // count
-            self._queue(end - start, partial(self._copy, self._count, source, start, end - start, stat))
+        if is_ending and tail.size < stat.size <= 2 * _COPY_PARTS * plugin.part_size:
+            self._first_size = stat.size  # The common flush of a log: one part is copied, and only new bytes are sent.
+        else:
+            self._first_size = max(plugin.part_size, -(-stat.size // max(1, plugin.max_parts // 4)))
+        end = stat.size - stat.size % self._first_size
+        rest = self.download_before(tail, stat, end) if end < stat.size else tail
+        self._add_range(self._key, stat, end)
+        return rest
+
+    def download_before(self, tail: Spool, stat: Stat, start: int) -> Spool:
+        """The object in the store from `start` on, and then `tail`."""
+        return _extended(self._download(self._key, start, stat.size - start, stat), tail)
+
+    def _add_range(self, source: str, stat: Stat, end: int) -> None:
+        for start in range(0, end, self._first_size):
+            size = min(self._first_size, end - start)
+            self._queue(size, partial(self._copy, self._count, source, start, size, stat))
 
     def advance(self, most_in_flight: int = tasks.WIDTH) -> None:
         """Start what is queued, and wait until no more than `most_in_flight` parts are on their way."""
@@ -114,16 +148,22 @@ class Multipart:
         if (upload := self._upload) and not self._completed:
             self._backend.change("abort", self._key, upload.abort, already=Code.NOT_FOUND)
 
-    def copy(self, source: str, stat: Stat) -> None:
-        """Make the object a copy of `source`, or leave it as it was."""
+    def copy(self, source: str, stat: Stat, may_download: bool) -> bool:
+        """Make the object a copy of `source`, or leave it as it was.
+
+        Without `may_download`, it fails with UNIMPLEMENTED if the store cannot copy a part itself.
+        """
+        plugin, self._may_download = self._backend.plugin, may_download
+        self._first_size = max(_COPY_PARTS * plugin.part_size, -(-stat.size // plugin.max_parts))
         try:
-            self.add_object(source, stat)
+            self._add_range(source, stat, stat.size)
             self.seal(Spool())
             self.complete()
         except BaseException:
             with contextlib.suppress(StatusError):
                 self.abort()
             raise
+        return True
 
     def _oldest_is_done(self) -> bool:
         return bool(self._in_flight) and self._in_flight[0][1].done
@@ -162,11 +202,24 @@ class Multipart:
             except StatusError as error:
                 if error.code is not Code.UNIMPLEMENTED:
                     raise
-        spool, step = Spool(), memoryview(bytearray(min(size, 1 << 20)))
+        if not self._may_download:
+            raise StatusError(Code.UNIMPLEMENTED, "the store cannot copy a part")
+        self._put(index, self._download(source, offset, size, stat), 0, size, upload)
+
+    def _download(self, source: str, offset: int, size: int, stat: Stat) -> Spool:
+        spool, step = Spool(), memoryview(bytearray(min(size, 4 * _STEP)))
         try:
             while left := size - spool.size:
                 fetch(self._backend, source, offset + spool.size, step[:left], stat)
                 spool.append(step[:left])
-        except ChangedError:
+        except (ChangedError, StatusError) as error:
+            if isinstance(error, StatusError) and error.code is not Code.NOT_FOUND:
+                raise
             raise StatusError(Code.ABORTED, "the object was replaced while it was being copied") from None
-        self._put(index, spool, 0, size, upload)
+        return spool
+
+
+def _extended(spool: Spool, more: Spool, start: int = 0) -> Spool:
+    for offset in range(start, more.size, _STEP):
+        spool.append(more.read(offset, _STEP))
+    return spool

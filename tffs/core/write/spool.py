@@ -2,12 +2,11 @@
 
 import bisect
 import io
-import os
-import tempfile
-from typing import IO, Any, BinaryIO, cast
+from typing import Any, BinaryIO, cast
 
 from tffs.core.budget import Reservation, budget
 from tffs.core.calls.progress import note_movement
+from tffs.core.write.spill_file import BLOCK_SIZE, Block
 from tffs.errors import Code, StatusError, cause_of
 
 Bytes = bytes | bytearray | memoryview
@@ -23,31 +22,36 @@ class Spool:
         self._chunks: list[bytes] = []
         self._starts = [0]
         self._reservations: list[Reservation] = []
-        self._overflow: IO[bytes] | None = None
-
-    def __del__(self) -> None:
-        if self._overflow:
-            self._overflow.close()
+        self._blocks: list[Block] = []
 
     def append(self, data: Bytes) -> None:
         """Add all of `data`, or none of it."""
         size = self.size + len(data)
-        if not self._overflow and size <= _MOST_IN_MEMORY and (reservation := budget.reserve(len(data))):
+        fits = not self._blocks and size <= _MOST_IN_MEMORY
+        if not (reservation := budget.reserve_for_writing(len(data)) if fits else None):
+            try:
+                self._spill(memoryview(data))
+            except StatusError:
+                # Slower reads are better than a lost write, so the readers' share is used after all.
+                if not (reservation := budget.reserve(len(data)) if fits else None):
+                    raise
+        if reservation:
             self._chunks.append(bytes(data))
             self._starts.append(size)
             self._reservations.append(reservation)
-        else:
-            self._spill(memoryview(data))
         self.size = size
 
     def _spill(self, data: memoryview) -> None:
         try:
-            self._overflow = self._overflow or tempfile.TemporaryFile(buffering=0, prefix="tffs-")  # noqa: SIM115
             position = self.size - self._starts[-1]
             while data:
-                count = os.pwrite(self._overflow.fileno(), data, position)
+                index, offset = divmod(position, BLOCK_SIZE)
+                if index == len(self._blocks):
+                    self._blocks.append(Block())
+                count = self._blocks[index].write(offset, data)
                 data, position = data[count:], position + count
         except OSError as error:
+            del self._blocks[-(-(self.size - self._starts[-1]) // BLOCK_SIZE) :]  # Those that only this data needed.
             reason = f"cannot hold unsent bytes in a temporary file ({cause_of(error)}); set TMPDIR to a larger disk"
             raise StatusError(Code.RESOURCE_EXHAUSTED, reason) from error
 
@@ -60,8 +64,7 @@ class Spool:
             if index < len(self._chunks):
                 piece = self._chunks[index][skip : skip + end - offset]
             else:
-                assert self._overflow
-                if not (piece := os.pread(self._overflow.fileno(), end - offset, skip)):
+                if not (piece := self._blocks[skip // BLOCK_SIZE].read(skip % BLOCK_SIZE, end - offset)):
                     raise StatusError(Code.DATA_LOSS, "the temporary file of unsent bytes was cut short")
             pieces.append(piece)
             offset += len(piece)

@@ -24,7 +24,13 @@ class WholeWriter(BufferedWriter):
         self._in_parts = backend.defines("start_upload")
 
     def _would_replace(self) -> bool:
-        return self.atomic and self._existed and self._published is None
+        if not self.atomic or self._published is not None:
+            return False
+        try:
+            # Somebody may have written it since the open, or the look at the open may have been denied.
+            return self._existed or bool(self._backend.stat(self._path))
+        except StatusError as error:
+            return error.code is not Code.NOT_FOUND
 
     def _part_size(self) -> int:
         size: int = self._upload.part_size if self._upload else self._backend.plugin.part_size
@@ -48,18 +54,30 @@ class WholeWriter(BufferedWriter):
     def _send(self) -> None:
         if self._in_parts and self._tail.size >= self._part_size():
             self._complete()
-            upload = self._open_upload()
+            if not (upload := self._open_upload()):
+                return
             # Earlier parts go first, so that in an outage the bytes gather in one spool and not in many.
             upload.advance()
-            upload.add_bytes(self._tail)
-            self._tail = Spool()
+            self._tail = upload.add_bytes(self._tail)
             upload.advance()
 
-    def _open_upload(self) -> Multipart:
-        if not self._upload:
-            self._upload = Multipart(self._backend, self._path)
-            if self._base:
-                self._upload.add_object(self._path, self._base)
+    def _open_upload(self, is_ending: bool = False) -> Multipart | None:
+        """None if the store turns out to refuse uploads in parts. The whole content is then in the tail."""
+        if self._in_parts and not self._upload:
+            upload = Multipart(self._backend, self._path)
+            if not upload.begin():
+                if self._base:
+                    self._tail = upload.download_before(self._tail, self._base, 0)
+                self._in_parts, self._base = False, None
+                return None
+            try:
+                if self._base:
+                    self._tail = upload.build_on(self._base, self._tail, is_ending)
+            except BaseException:
+                with contextlib.suppress(StatusError):
+                    upload.abort()
+                raise
+            self._upload = upload
         return self._upload
 
     def _complete(self) -> None:
@@ -74,8 +92,9 @@ class WholeWriter(BufferedWriter):
         if self._published == self._taken:
             return
         self._send()
-        if self._upload or self._base:
-            self._open_upload().seal(self._tail)
+        if (self._upload or self._base) and (upload := self._open_upload(is_ending=True)):
+            self._tail = upload.add_bytes(self._tail)
+            upload.seal(self._tail)
             self._tail, self._sealed_size = Spool(), self._taken
             self._complete()
         else:

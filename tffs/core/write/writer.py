@@ -7,6 +7,8 @@ A writer is open, closed, or refusing. It refuses everything once it has lost by
 
 - An append happens wholly or not at all. In an outage it succeeds and its bytes wait, because some callers drop the
   error of an append. The next flush reports the outage.
+- After a failed append the content has a gap. It then never replaces an object that is still whole, by any route,
+  unless the very next append repeats the one that failed.
 - A flush or a close that fails keeps its bytes, and may be tried again.
 - `reason_to_discard` alone decides whether a writer that was dropped, or is still open at exit, gets published. The
   host only tells the writer what it has seen: `is_copy_target`, and `may_be_incomplete`.
@@ -18,6 +20,7 @@ the host marks the writer as possibly incomplete, so it is discarded, and the ol
 import contextlib
 import threading
 import time
+import zlib
 from abc import ABC, abstractmethod
 
 from tffs.core import fork
@@ -47,6 +50,8 @@ class BufferedWriter(ABC):
         self._taken = size
         self._refusal: StatusError | None = None
         self._close_failed = False
+        self._missing: tuple[int, int] | None = None
+        """The length and checksum of the append that failed, while repeating it would mend the content."""
         self._send_after = 0.0
         self._origin = fork.Origin()
         self._lock = threading.RLock()
@@ -66,9 +71,21 @@ class BufferedWriter(ABC):
                 else:
                     self._take(data)
                     self._taken += len(data)
-            except BaseException:
-                self.may_be_incomplete = "a write failed"
+            except BaseException as error:
+                self._note_gap(data, error)
                 raise
+            if self._missing:
+                if self._missing == (len(data), zlib.crc32(data)):
+                    self.may_be_incomplete = None
+                self._missing, self.room = None, _GATHER
+
+    def _note_gap(self, data: Bytes, error: BaseException) -> None:
+        missing = len(data), zlib.crc32(data)
+        is_only_gap = not self.may_be_incomplete or self._missing == missing
+        self._missing = missing if is_only_gap else None
+        self.may_be_incomplete = f"a write failed ({cause_of(error)})"
+        if self._missing:
+            self.room = -1  # The next append must not go straight into `gathered`.
 
     def tell(self) -> int:
         return self._taken + len(self.gathered)
@@ -78,6 +95,9 @@ class BufferedWriter(ABC):
             return
         self._check_open()
         with self._lock:
+            if self.may_be_incomplete and self._would_replace():
+                reason = f"{self.may_be_incomplete}, so the file keeps its old content; write it again"
+                raise StatusError(Code.DATA_LOSS, reason)
             self._take_gathered()
             self._publish(durable)
             self._send_after, self.may_be_incomplete = 0.0, None
@@ -135,6 +155,9 @@ class BufferedWriter(ABC):
                 self._end(StatusError(Code.ABORTED, "the writer was discarded"))
                 self.closed = True
                 self._release()
+
+    def keep_private(self) -> None:  # noqa: B027
+        """The host has seen that TensorFlow's saver opened the file. That matters to a `CheckpointWriter`."""
 
     def _end(self, refusal: StatusError) -> None:
         self._refusal, self.room = refusal, -1

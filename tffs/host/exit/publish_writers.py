@@ -7,7 +7,7 @@ from typing import Any
 
 from tffs.core.calls import tasks
 from tffs.core.write.writer import BufferedWriter
-from tffs.errors import cause_of, code_of, redact
+from tffs.errors import cause_of, code_of, redact_uri
 from tffs.host.exit import compressed_records
 from tffs.host.ffi.handles import OpenFile, writers
 from tffs.host.gc import deferred_calls
@@ -50,13 +50,13 @@ def _for_each(step: Callable[[OpenFile], None]) -> None:
     except BaseException:
         for writer in _own():
             writer.ended = True
-            _say(f"{redact(writer.uri)} may be incomplete: the exit was interrupted")
+            _say(f"{redact_uri(writer.uri)} may be incomplete: the exit was interrupted")
         raise
 
 
 def _give_up(writer: OpenFile, reason: str) -> None:
     writer.ended = True
-    _say(f"the last bytes of {redact(writer.uri)} were not published at exit: {reason}")
+    _say(f"the last bytes of {redact_uri(writer.uri)} were not published at exit: {reason}")
 
 
 def _spare_old_object(writer: OpenFile) -> None:
@@ -64,7 +64,7 @@ def _spare_old_object(writer: OpenFile) -> None:
         file.may_be_incomplete = reason = "the program failed before it flushed or closed the new"
         if file.reason_to_discard() == reason:
             writer.ended = True
-            _say(f"{redact(writer.uri)} keeps its old content: {reason}")
+            _say(f"{redact_uri(writer.uri)} keeps its old content: {reason}")
             with contextlib.suppress(Exception):
                 file.cleanup()
 

@@ -10,7 +10,7 @@ from typing import Any
 from tffs.core import fork
 from tffs.core.calls.cancellation import Token
 from tffs.core.calls.tasks import Pool, Task
-from tffs.errors import Code, StatusError, cause_of, code_of, redact
+from tffs.errors import Code, StatusError, cause_of, code_of, redact_uri
 from tffs.host.gc import detect
 
 log = logging.getLogger("tffs")
@@ -79,7 +79,7 @@ class StillRunningError(StatusError):
 
 def report(verb: str, uri: str, error: BaseException) -> None:
     """Tell of a failure that no status can carry."""
-    log.error("tffs: %s: %s %s: %s", code_of(error).name, verb, redact(uri), cause_of(error))
+    log.error("tffs: %s: %s %s: %s", code_of(error).name, verb, redact_uri(uri), cause_of(error))
 
 
 @contextlib.contextmanager
@@ -100,7 +100,7 @@ def call(function: Callable[..., Any], verb: str, uris: list[str]) -> Any:
         return function(*uris)
 
     if detect.is_running_here():
-        return DeferredCall(verb, " to ".join(uris), in_turn).result_within(_COLLECTOR_SECONDS)
+        return DeferredCall(verb, " to ".join(map(redact_uri, uris)), in_turn).result_within(_COLLECTOR_SECONDS)
     return in_turn()
 
 

@@ -16,7 +16,7 @@ from tffs.core import paths
 from tffs.core.calls import tasks
 from tffs.core.calls.layer import unwrap
 from tffs.core.operations import Operations, abilities
-from tffs.errors import redact
+from tffs.errors import redact_uri
 from tffs.integrations.files.os_errors import ABSENT, as_os_errors
 from tffs.integrations.files.reading import FileReader
 from tffs.integrations.files.writing import Draft
@@ -44,7 +44,7 @@ class Location(ABC):
         self.path = path
 
     def __str__(self) -> str:
-        return redact(self.path)
+        return redact_uri(self.path)
 
     @property
     @abstractmethod

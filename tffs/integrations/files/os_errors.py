@@ -4,7 +4,7 @@ import contextlib
 import errno
 from collections.abc import Iterator
 
-from tffs.errors import Code, cause_of, code_of, redact
+from tffs.errors import Code, cause_of, code_of, redact_uri
 
 ABSENT = (FileNotFoundError, NotADirectoryError)
 """The errors that mean that nothing is at a path. The second is raised for a path below a file."""
@@ -47,5 +47,5 @@ def as_os_errors(uri: str) -> Iterator[None]:
     except Exception as error:
         code, cause = code_of(error), cause_of(error)
         if code is Code.UNIMPLEMENTED:
-            raise NotImplementedError(f"{cause}: {redact(uri)!r}") from error
-        raise OSError(errno_of(code, cause), cause, redact(uri)) from error
+            raise NotImplementedError(f"{cause}: {redact_uri(uri)!r}") from error
+        raise OSError(errno_of(code, cause), cause, redact_uri(uri)) from error

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tffs.base import Stat
-from tffs.errors import redact
+from tffs.errors import redact_uri
 from tffs.integrations.files.os_errors import as_os_errors
 
 _BUFFER_SIZE = 64 << 10
@@ -26,7 +26,7 @@ class _RawReader(io.RawIOBase):
     mode = "rb"
 
     def __init__(self, uri: str, reader: Any) -> None:
-        self.name = redact(uri)
+        self.name = redact_uri(uri)
         self.size = 0
         self._reader = reader
         self._position = 0

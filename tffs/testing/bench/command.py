@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from tffs.errors import redact
+from tffs.errors import redact_uri
 from tffs.testing import command_line, report
 from tffs.testing.run.runner import Runner
 from tffs.testing.run.settings import UnusableError
@@ -40,7 +40,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _measure(runner: Runner, size: int, files: int) -> dict[str, Any]:
-    uri, driver = redact(runner.uri), runner.settings.driver
+    uri, driver = redact_uri(runner.uri), runner.settings.driver
     print(f"Measuring {uri} with the {driver} driver.", file=sys.stderr)
     try:
         runner.start()

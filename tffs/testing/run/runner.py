@@ -5,7 +5,7 @@ import time
 import uuid
 from typing import Any
 
-from tffs.errors import redact
+from tffs.errors import redact_uri
 from tffs.testing.faults import outage
 from tffs.testing.run.channel import Worker
 from tffs.testing.run.settings import Settings, UnusableError
@@ -67,7 +67,7 @@ class Runner:
             if trouble := self._finish(judge_exit=True):
                 outcome, message = FAILED, explain(steps, "the process to exit with code 0", trouble, case.rule)
         seconds = round(time.monotonic() - began, 3)
-        return Result(case.name, redact(self.uri), outcome, message, case.area, self.settings.driver, seconds)
+        return Result(case.name, redact_uri(self.uri), outcome, message, case.area, self.settings.driver, seconds)
 
     def measure(self, size: int, files: int) -> dict[str, Any]:
         """The figures of `tffs bench`."""
@@ -95,7 +95,7 @@ class Runner:
                 (warning,) = self._ask("remove", seconds=self.settings.timeout * 4)
                 self.warnings += filter(None, [warning])
         except (_LostError, UnusableError) as error:
-            self.warnings.append(f"could not remove {redact(below(self.uri, self._name))}: {error}")
+            self.warnings.append(f"could not remove {redact_uri(below(self.uri, self._name))}: {error}")
         self._dirty = False
         worker, self._worker = self._worker, None
         if not worker:

@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Callable
 
 from tffs.base import ObjectStore
-from tffs.errors import TRANSIENT, Code, StatusError, redact
+from tffs.errors import TRANSIENT, Code, StatusError, redact, redact_uri
 from tffs.testing.drivers import Driver
 from tffs.testing.faults import reachability
 from tffs.testing.run import connect
@@ -157,7 +157,7 @@ class Workspace:
             if (found := _code(top.exists, self._name)) is Code.NOT_FOUND or found in TRANSIENT:
                 break
         if found is not Code.NOT_FOUND:
-            return f"could not remove {redact(top.uri(self._name))}"
+            return f"could not remove {redact_uri(top.uri(self._name))}"
         for parent in map(self._at, parents):
             # Somebody else may have begun to use it, and the plugin under test is not trusted to refuse then.
             with contextlib.suppress(StatusError, VerdictError):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from tffs.base import Stat
-from tffs.errors import Code, StatusError, redact
+from tffs.errors import Code, StatusError, redact, redact_uri
 from tffs.testing.drivers import Driver, ReadHandle, WriteHandle
 from tffs.testing.run.settings import Settings
 from tffs.testing.spec.outcomes import MismatchError, UnseenError, UnsupportedError
@@ -242,7 +242,7 @@ class Sandbox:
         found = self.glob(pattern)
         start = below(self.root, "x")[:-1]
         if strays := [uri for uri in found if not uri.startswith(start) and uri != self.root]:
-            raise MismatchError(f"whole URIs that start with {redact(start)}", show(redact(strays[0])))
+            raise MismatchError(f"whole URIs that start with {redact_uri(start)}", show(redact_uri(strays[0])))
         self.expect([uri[len(start) :] for uri in found], sorted(paths), f"the matches of {pattern!r}")
 
     def expect_tree(self, tree: Tree) -> None:
