@@ -16,6 +16,8 @@ from packaging.utils import canonicalize_name
 
 from tffs.deploy.pack.dependencies import is_tensorflow
 
+PROGRAMS = Path(__file__).with_name("programs")
+
 
 def call(*command, env=None, cwd="/", code=0):
     """Run a program outside the checkout. `code` is the exit code that it must give."""

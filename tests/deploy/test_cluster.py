@@ -5,22 +5,14 @@ import json
 import re
 import sys
 
-from tests.deploy.commands import Background, call
+from tests.deploy.commands import PROGRAMS, Background, call
 from tests.support.fault_proxy import FaultProxy
 from tests.support.processes import CHECKOUT, free_port
-
-WRITE_SHARDS = """
-import sys, tensorflow as tf, tffs.auto
-for shard in range(40):
-    with tf.io.TFRecordWriter(f"{sys.argv[1]}/{shard}.tfrecord") as writer:
-        for number in range(50):
-            writer.write(f"{shard}-{number}")
-"""
 
 
 def test_dispatcher_and_two_workers_deliver_each_record_exactly_once(minio):
     example, data = [sys.executable, CHECKOUT / "examples/data_service.py"], f"s3://{minio.new_bucket()}/data"
-    call(sys.executable, "-c", WRITE_SHARDS, data, env=minio.env)
+    call(sys.executable, PROGRAMS / "write_shards.py", data, env=minio.env)
     port = free_port()
     with contextlib.ExitStack() as stack:
         proxies = [stack.enter_context(FaultProxy(minio.port)) for _ in range(2)]

@@ -2,33 +2,13 @@
 
 import json
 
-from tests.deploy.commands import install_plugin, tffs
+from tests.deploy.commands import PROGRAMS, install_plugin, tffs
 from tests.support.processes import tensorflow_io_python
 from tffs.deploy.diagnose import schemes
 from tffs.deploy.diagnose.secrets import Secrets
 from tffs.schemes import registry
 
-PLUGINS = """
-import tffs
-
-class ReadOnly(tffs.ObjectStore):
-    def __init__(self):
-        raise AssertionError("listing the schemes built this")
-    def read(self, key, offset, size): ...
-    def scan(self, prefix): ...
-
-class Indiscreet(tffs.ObjectStore):
-    def __init__(self, login):
-        print("noise")
-        self.login = login
-    def stat(self, key):
-        import os
-        raise PermissionError(f"{self.login} and {os.environ['SOME_TOKEN']} were refused")
-
-def factory():
-    from tffs.plugins.memory import Memory
-    return Memory()
-"""
+PLUGINS = (PROGRAMS / "acme.py").read_text()
 WRITABLE = ["read", "list", "write", "mkdir", "delete", "rmdir", "rename"]
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from tests.deploy import index as indexes
-from tests.deploy.commands import call, empty_environment, pip_install, site_of, tensorflow_environment, tffs
+from tests.deploy.commands import PROGRAMS, call, empty_environment, pip_install, site_of, tensorflow_environment, tffs
 from tests.support.processes import CHECKOUT, program, tensorflow_io_python
 
 ROUND_TRIP = """
@@ -137,17 +137,8 @@ def test_installed_plugin_that_was_packed_for_something_else_says_so(base_instal
 
 
 def test_library_loads_where_there_is_only_tensorflow(packed, store, tmp_path):
-    code = f"""
-import importlib.util, sys, tensorflow as tf
-assert not importlib.util.find_spec("tffs") and not importlib.util.find_spec("fsspec")
-for _ in range(2):
-    tf.experimental.register_filesystem_plugin(sys.argv[1])
-{ROUND_TRIP}
-import tffs
-tffs.register("memory")
-tf.io.gfile.copy("demo://data/a.tfrecord", "memory://data/copy")
-"""
     assert [path.name for path in (packed / "so").glob("*.so")] == ["libtffs_demo.so"]
+    code = (PROGRAMS / "only_tensorflow.py").read_text()
     documented = (CHECKOUT / "docs/deploying.md").read_text().split("```python")[1].split("```")[0]
     (tmp_path / "dist").symlink_to(packed)
     library = packed / "so/libtffs_demo.so"

@@ -6,7 +6,7 @@ import sysconfig
 
 import pytest
 
-from tests.deploy.commands import Background, call, empty_environment, site_of, tensorflow_environment, tffs
+from tests.deploy.commands import PROGRAMS, Background, call, empty_environment, site_of, tensorflow_environment, tffs
 from tests.support.processes import tensorflow_io_python
 
 WRITE = """
@@ -37,15 +37,9 @@ def test_python_that_can_get_no_tffs_says_so_and_goes_on(tmp_path):
 
 
 def test_program_that_registers_for_itself_keeps_its_own_binding():
-    code = """
-import tffs
-tffs.register("s3", "memory")
-import tensorflow as tf, tffs.auto
-tf.io.write_file("s3://a/b", "x")
-assert "local" in tf.io.gfile.get_registered_schemes()
-print(tf.io.gfile.listdir("s3://a"))
-"""
-    result = tffs("run", "--", sys.executable, "-c", code, env={"S3_ENDPOINT": "http://127.0.0.1:1"})
+    result = tffs(
+        "run", "--", sys.executable, PROGRAMS / "registers_for_itself.py", env={"S3_ENDPOINT": "http://127.0.0.1:1"}
+    )
     assert result.stdout == "['b']\n"
 
 

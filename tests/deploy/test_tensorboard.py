@@ -8,28 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.deploy.commands import Background, call
+from tests.deploy.commands import PROGRAMS, Background, call
 from tests.support.fault_proxy import FaultProxy
 from tests.support.processes import free_port
 
 TENSORBOARD = Path(sys.executable).with_name("tensorboard")
-
-TRAINING = """
-import os, sys, time
-import tensorflow as tf, tffs.auto
-
-go_on, *directories = sys.argv[1:]
-writers = [tf.summary.create_file_writer(directory) for directory in directories]
-for step in (0, 1):
-    for writer in writers:
-        with writer.as_default():
-            tf.summary.scalar("loss", step + 0.5, step)
-        writer.flush()
-    print("flushed", flush=True)
-    while not os.path.exists(go_on):
-        time.sleep(0.1)
-time.sleep(600)
-"""
 
 
 def losses(port):
@@ -43,7 +26,12 @@ def losses(port):
 @pytest.mark.parametrize("scheme", [pytest.param("s3", marks=pytest.mark.every_version), "demo"])
 def test_tensorboard_serves_scalars_and_then_later_ones_and_idles_cheaply(scheme, minio, demo, tmp_path):
     logdir, runs, port = f"{scheme}://{minio.new_bucket()}/logs", [f"run{n}" for n in range(20)], free_port()
-    training = [sys.executable, "-c", TRAINING, tmp_path / "go-on", *(f"{logdir}/{run}" for run in runs)]
+    training = [
+        sys.executable,
+        PROGRAMS / "write_summaries.py",
+        tmp_path / "go-on",
+        *(f"{logdir}/{run}" for run in runs),
+    ]
     flags = ["--host", "127.0.0.1", "--port", port, "--reload_interval", 1, "--verbosity", 0]
     with (
         FaultProxy(minio.port) as proxy,

@@ -13,6 +13,8 @@ import sys
 import time
 import types
 
+from tests.host import sabotage
+
 
 def serve():
     """Returns only in a child, with its job."""
@@ -53,7 +55,9 @@ def become(job):
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background jobs inherit SIG_IGN.
     faulthandler.enable()
     faulthandler.register(signal.SIGQUIT)
-    sys.argv = [f"{job['folder']}/program.py"]
+    if job["without"]:
+        sabotage.turn_off(job["without"])
+    sys.argv = job["argv"]
     main = sys.modules["__main__"] = types.ModuleType("__main__")
     main.__file__, main.__spec__ = sys.argv[0], None
     with open(sys.argv[0]) as source:

@@ -5,7 +5,6 @@ import json
 import os
 import random
 import re
-import textwrap
 import uuid
 from pathlib import Path
 
@@ -19,15 +18,7 @@ _NOTICES = re.compile(
     re.MULTILINE,
 )
 
-_PRELUDE = """\
-import atexit, gc, os, signal, sys, threading, time
-import tensorflow as tf
-import tffs
-from tests.host.stage import *
-gfile, GFile = tf.io.gfile, tf.io.gfile.GFile
-ROOT, NATIVE, SEED = {root!r}, {native!r}, {seed}
-chance.seed(SEED)
-"""
+PROGRAMS = Path(__file__).with_name("programs")
 
 
 def repeated(stress, quick=1):
@@ -82,8 +73,9 @@ class Backend:
     nursery: object
     scratch: Path
 
-    def run_each(self, program, seeds, *, deadline=120, width=2, env=None, **values):
-        """`values` become globals of the program."""
+    def run_each(self, program, seeds, *, arguments=(), without=None, deadline=120, width=2):
+        """Run programs/PROGRAM.py once for each seed. `without` names a workaround to turn off."""
+        argv = [str(PROGRAMS / f"{program}.py"), *map(str, arguments)]
         runs, jobs = [], []
         for seed in seeds:
             name = uuid.uuid4().hex[:12]
@@ -91,11 +83,9 @@ class Backend:
             (run.folder / "native").mkdir(parents=True)
             if self.scheme != "s3":
                 Path(self.root.removeprefix("local://"), name).mkdir()
-            source = _PRELUDE.format(root=f"{self.root}/{name}", native=f"{run.folder}/native", seed=seed)
-            source += "".join(f"{key} = {value!r}\n" for key, value in values.items())
-            (run.folder / "program.py").write_text(source + textwrap.dedent(program))
-            variables = self.env | {"JOB_SCHEME": self.scheme} | (env or {})
-            jobs.append({"folder": str(run.folder), "env": variables, "deadline": deadline})
+            env = self.env | {"JOB_SCHEME": self.scheme, "JOB_ROOT": f"{self.root}/{name}"}
+            env |= {"JOB_NATIVE": f"{run.folder}/native", "JOB_SEED": str(seed)}
+            jobs.append({"argv": argv, "folder": str(run.folder), "env": env, "without": without, "deadline": deadline})
             runs.append(run)
         print(json.dumps({"jobs": jobs, "width": width}), file=self.nursery.stdin, flush=True)
         for run, code in zip(runs, json.loads(self.nursery.stdout.readline()), strict=True):

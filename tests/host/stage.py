@@ -3,7 +3,6 @@
 import ctypes
 import json
 import os
-import random
 import sys
 import threading
 import time
@@ -12,10 +11,6 @@ import tffs
 from tests.host.records import record
 from tffs.plugins.local import Local
 from tffs.plugins.s3 import S3
-
-__all__ = ["Hooked", "chance", "finish", "record", "register", "signal_after", "stalling", "tell", "write_records"]
-
-chance = random.Random()
 
 
 def register(plugin=None, **keywords):
@@ -78,6 +73,12 @@ def write_records(uri, count, size=100):
     with tf.io.TFRecordWriter(uri) as writer:
         for index in range(count):
             writer.write(record(index, size))
+
+
+def abandon(*things):
+    """Put things in a cycle, so that only the garbage collector can free them."""
+    cycle = list(things)
+    cycle.append(cycle)
 
 
 def tell(**facts):

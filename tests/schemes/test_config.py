@@ -5,7 +5,7 @@ import codecs
 import pytest
 
 import tffs
-from tests.support.processes import run_python
+from tests.support.processes import CHECKOUT, run_python
 from tffs.schemes import available, config, registry
 
 pytestmark = pytest.mark.every_version
@@ -118,17 +118,5 @@ def test_configured_scheme_replaces_the_built_in_and_obeys_tffs_schemes(path, mo
 
 def test_bad_file_registers_nothing_and_a_good_one_never_overrides_register(path):
     path.write_text(f"{TEXT}[schemes.second]\nplugin = 'nonesuch'")
-    code = """
-        import pathlib, sys, tffs, tffs.schemes.registry
-        tffs.host.ffi.loader.is_wanted = False
-        try:
-            import tffs.auto
-        except tffs.RegistrationError:
-            print(list(tffs.schemes.registry.tables))
-        path = pathlib.Path(sys.argv[1])
-        path.write_text(path.read_text().replace("nonesuch", "memory"))
-        tffs.register("second", "local")
-        import tffs.auto
-        print([tffs.schemes.registry.bindings[name].origin for name in ("lake", "second", "az", "https", "webhdfs")])
-    """
+    code = (CHECKOUT / "tests/schemes/programs/bad_then_good_config.py").read_text()
     assert run_python(code, path).stdout.splitlines() == ["[]", str([str(path), "register", *["built-in"] * 3])]

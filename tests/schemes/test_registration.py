@@ -9,7 +9,7 @@ import pytest
 import tensorflow as tf
 
 import tffs
-from tests.support.processes import run_python
+from tests.support.processes import CHECKOUT, run_python
 from tffs.abi import Tables
 from tffs.host.ffi import loader
 
@@ -153,28 +153,8 @@ def test_auto_connects_to_nothing_and_a_broken_plugin_harms_no_other(tmp_path):
     info.mkdir()
     (info / "METADATA").write_text("Metadata-Version: 2.1\nName: broken\nVersion: 1.0\n")
     (info / "entry_points.txt").write_text("[tffs.schemes]\nbroken = no_such_module:Plugin\nfile = other:Plugin\n")
-    result = run_python(
-        """
-        import sys
-        import tensorflow as tf
-        import tffs
-
-        sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and print("CONNECTED"))
-        tffs.register("local", "memory")
-        tffs.register("lake", "s3", endpoint_url="http://127.0.0.1:9")
-        import tffs.auto
-
-        tf.io.write_file("local://kept/explicit", "x")
-        print(tf.io.gfile.glob("memory://kept/*"))
-        sys.modules["adlfs"] = sys.modules["tffs.plugins.azure"] = None
-        for uri in ("broken://a", "az://a/b/c"):
-            try:
-                tf.io.gfile.exists(uri)
-            except tf.errors.FailedPreconditionError as error:
-                print(error.message)
-        """,
-        env={"PYTHONPATH": os.fspath(tmp_path)},
-    )
+    code = (CHECKOUT / "tests/schemes/programs/auto_with_broken_plugins.py").read_text()
+    result = run_python(code, env={"PYTHONPATH": os.fspath(tmp_path)})
     kept, broken, extra = result.stdout.splitlines()
     assert kept == "['memory://kept/explicit']"
     assert "no_such_module" in broken

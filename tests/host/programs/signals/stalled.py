@@ -1,0 +1,41 @@
+"""Presses Ctrl-C during a call that never returns. The seed picks the call."""
+
+import signal
+import sys
+import time
+
+import tensorflow as tf
+
+from tests.host.job import ROOT, SEED, GFile, chance, gfile
+from tests.host.stage import Hooked, finish, register, signal_after, stalling
+
+register(Hooked(stalling, remote=True), timeout=600)
+uri = f"{ROOT}/stalled"
+gfile.makedirs(ROOT)
+tf.io.write_file(f"{ROOT}/source", "text")
+gfile.rename(f"{ROOT}/source", uri)
+
+
+def write(file, then):
+    with file:
+        file.write(b"text")
+        then(file)
+
+
+cases = [
+    lambda: GFile(uri).read(),
+    lambda: tf.io.read_file(uri),
+    lambda: write(GFile(uri, "wb"), GFile.flush),
+    lambda: write(tf.io.TFRecordWriter(uri), lambda file: None),
+    lambda: write(GFile(uri, "wb"), lambda file: time.sleep(600)),
+    lambda: write(tf.io.TFRecordWriter(uri), lambda file: time.sleep(600)),
+    lambda: tf.io.write_file(uri, "text"),
+]
+tf.io.read_file(sys.argv[0])
+moment = chance.uniform(0.2, 0.6)
+sent = time.monotonic() + moment
+try:
+    signal_after(signal.SIGINT, moment)
+    cases[SEED % len(cases)]()
+except KeyboardInterrupt:
+    finish(seconds=time.monotonic() - sent)
