@@ -37,7 +37,7 @@ from tffs.host import open_writers, switch_interval
 from tffs.host.exit import teardown_slots
 from tffs.host.ffi import memory, structs
 from tffs.host.ffi.guard import guard, guard_append
-from tffs.host.ffi.handles import OpenFile, gatherers, readers, regions, writers
+from tffs.host.ffi.handles import OpenFile, fast_writers, readers, regions, writers
 from tffs.host.ffi.status import Status, set_status
 from tffs.host.gc import deferred_calls, detect
 
@@ -93,7 +93,7 @@ def _table(kind: type[_Table], slots: object) -> _Table:
     for name, prototype, *_ in kind._fields_:
         body = getattr(slots, name)
         callback = guard(prototype, body, body.failed, teardown_slots.body(name, *body.refusal))
-        setattr(table, name, guard_append(prototype, callback, gatherers) if name == "append" else callback)
+        setattr(table, name, guard_append(prototype, callback, fast_writers) if name == "append" else callback)
     return table
 
 
@@ -374,7 +374,7 @@ class _WriterSlots:
         if size >= _SMALL_APPEND:
             open_writers.append(writers[handle], memory.view(address, size, memory.READ_ONLY))
         elif size:
-            open_writers.append(writers[handle], bytes(memory.EVERYTHING[address : address + size]))
+            open_writers.append(writers[handle], bytes(memory.ADDRESS_SPACE[address : address + size]))
 
     @staticmethod
     @_slot("tell", files=writers, on_failure=-1)

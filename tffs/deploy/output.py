@@ -13,7 +13,7 @@ _SCRATCH = ".tffs-"
 
 
 def replaceable(folder: Path, format: str, name: str | None = None) -> list[Path]:
-    """What an earlier pack of the same kind left in `folder`. If anything else is there, refuse."""
+    """Return what an earlier pack of the same plugin and format left in `folder`. Raise if anything else is there."""
     if not folder.exists():
         return []
     if not folder.is_dir():
@@ -30,7 +30,7 @@ def replaceable(folder: Path, format: str, name: str | None = None) -> list[Path
 
 
 def publish(result: Path, folder: Path, replacing: list[Path]) -> None:
-    """`folder` itself is not renamed, since it may be a mounted volume or the working directory."""
+    """Move the result in entry by entry. `folder` may be a mount or the working directory, so it is never renamed."""
     with contextlib.ExitStack() as undo:
         for parent in reversed([path for path in (folder, *folder.parents) if not path.exists()]):
             parent.mkdir(exist_ok=True)

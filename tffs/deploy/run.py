@@ -1,4 +1,4 @@
-"""`tffs run`: become a command whose Python processes register the schemes when they import TensorFlow."""
+"""`tffs run`: execute a command so that its Python processes register the schemes when they import TensorFlow."""
 
 import argparse
 import os
@@ -15,11 +15,11 @@ def run(arguments: argparse.Namespace) -> int:
     if not command or not command[0]:
         print("tffs run: give a command, as in `tffs run -- python train.py`", file=sys.stderr)
         return 2
-    # Python ignores these two, and the command would inherit that.
+    # Python ignores these two signals, and the command would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     try:
-        # With no process in between, there is no exit code or signal to pass on.
+        # The command replaces this process, so its exit code and its signals need no forwarding.
         os.execvpe(command[0], command, _environment())
     except OSError as error:
         print(f"tffs run: {command[0]}: {error.strerror}", file=sys.stderr)

@@ -5,7 +5,7 @@ from typing import NoReturn
 from tffs.core import fork
 from tffs.errors import Code, StatusError
 from tffs.host.ffi import memory
-from tffs.host.ffi.handles import gatherers, writers
+from tffs.host.ffi.handles import fast_writers, writers
 
 
 class _Inherited:
@@ -16,7 +16,7 @@ class _Inherited:
 
 
 def _disown() -> None:
-    gatherers.clear()
+    fast_writers.clear()
     for writer in writers.values():
         memory.keep_forever(writer.file)  # Freeing it could make the plugin's file publish or abort itself.
         writer.file, writer.deferred, writer.ended = _Inherited(), None, True

@@ -9,7 +9,7 @@ from tffs.errors import Code, StatusError, code_of
 from tffs.host import copy_target
 from tffs.host.exit import compressed_records
 from tffs.host.ffi import guard
-from tffs.host.ffi.handles import OpenFile, gatherers, writers
+from tffs.host.ffi.handles import OpenFile, fast_writers, writers
 from tffs.host.gc import deferred_calls, detect
 from tffs.host.signals import ctrl_c, deferral
 
@@ -19,13 +19,13 @@ _COLLECTOR_SECONDS = 2.0
 def opened(writer: OpenFile) -> None:
     caller = guard.caller()
     writer.ended = is_copy = copy_target.is_copying(caller)  # The exit leaves a copy to the thread that makes it.
-    writer.compressor = compressed_records.opening(caller)
+    writer.compressor = compressed_records.being_constructed(caller)
     writers[writer.handle] = writer
     if isinstance(writer.file, BufferedWriter):
         writer.file.is_copy_target = is_copy
         if _may_be_saver(caller):
             writer.file.keep_private()
-        gatherers[writer.handle] = writer.file
+        fast_writers[writer.handle] = writer.file
 
 
 def _may_be_saver(caller: FrameType | None) -> bool:
@@ -63,7 +63,7 @@ def flush(writer: OpenFile, verb: str, function: Callable[[], object]) -> None:
 
 def close(writer: OpenFile, function: Callable[[], object]) -> None:
     leaving = ctrl_c.leaving_with_block()
-    interrupt = leaving or ctrl_c.in_flight(writer)
+    interrupt = leaving or ctrl_c.being_handled(writer)
     try:
         if leaving:
             writer.interrupted = True
@@ -81,7 +81,7 @@ def close(writer: OpenFile, function: Callable[[], object]) -> None:
 
 def release(writer: OpenFile) -> None:
     """Clean up a writer that TensorFlow has dropped, which as a rule publishes it."""
-    gatherers.pop(writer.handle, None)
+    fast_writers.pop(writer.handle, None)
 
     def clean_up() -> None:
         if hasattr(writer.file, "cleanup"):
@@ -121,6 +121,6 @@ def _in_turn(writer: OpenFile, function: Callable[[], Any]) -> None:
 
 
 def _defer(writer: OpenFile, verb: str, function: Callable[[], object]) -> deferred_calls.DeferredCall:
-    gatherers.pop(writer.handle, None)  # Later appends must not overtake this.
+    fast_writers.pop(writer.handle, None)  # Later appends must not overtake this.
     writer.deferred = deferred = deferred_calls.DeferredCall(verb, writer.uri, function, writer.deferred)
     return deferred

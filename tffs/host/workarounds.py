@@ -1,4 +1,7 @@
-"""Installing the workarounds, once TensorFlow has a scheme of ours and no sooner."""
+"""Installing the workarounds, which happens when the first scheme is handed to TensorFlow.
+
+Each workaround is a module with an `install` function, which raises if a private detail that it relies on has changed.
+"""
 
 import warnings
 from types import ModuleType
@@ -9,7 +12,7 @@ from tffs.host.ffi import internals
 from tffs.host.gc import destructors, detect, iterators, summary_creation
 from tffs.host.signals import ctrl_c, deferral, numpy_warmup
 
-# Each with what it guarantees.
+# The text is what the workaround guarantees, for the warning that is given if it cannot be installed.
 _FOR_PYTHON: dict[ModuleType, str] = {
     sequence: "files left open are published at exit, and the exit is clean",
     finalizers: "a backend is still connected when the last files are published",

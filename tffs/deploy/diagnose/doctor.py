@@ -14,8 +14,8 @@ from typing import Any, Literal
 from packaging.utils import canonicalize_name
 
 from tffs.deploy.diagnose import schemes
-from tffs.deploy.diagnose.secrets import Secrets, only_the_report
-from tffs.deploy.pack.dependencies import STRANGER, is_tensorflow
+from tffs.deploy.diagnose.secrets import Secrets, other_output_diverted
+from tffs.deploy.pack.dependencies import UNRELATED, is_tensorflow
 from tffs.deploy.pack.wheels import SDK
 from tffs.errors import Code, cause_of
 from tffs.host.ffi import loader
@@ -42,7 +42,7 @@ class Finding:
 
 def run(arguments: argparse.Namespace) -> int:
     secrets = Secrets()
-    with only_the_report():
+    with other_output_diverted():
         findings = list(_examine(arguments.uri, secrets))
     for finding in findings:
         finding.message = secrets.hide(finding.message)
@@ -67,7 +67,7 @@ def _examine(uri: str | None, secrets: Secrets) -> Iterator[Finding]:
         tf = loader.tensorflow()
     except Exception as error:
         remedy = "install one build of TensorFlow 2.16 or later, as with `pip install tensorflow-cpu`"
-        yield Finding("tensorflow", "fault", _words(error), remedy)
+        yield Finding("tensorflow", "fault", _message_of(error), remedy)
         yield Finding("loader", "skipped", "it needs TensorFlow")
     else:
         yield _tensorflow(tf, packages)
@@ -81,7 +81,9 @@ def _examine(uri: str | None, secrets: Secrets) -> Iterator[Finding]:
             warnings.simplefilter("always", UserWarning)
             bindings = available.available()
     except Exception as error:
-        yield Finding("config", "fault", _words(error), "mend what it names, or unset TFFS_CONFIG and TFFS_SCHEMES")
+        yield Finding(
+            "config", "fault", _message_of(error), "mend what it names, or unset TFFS_CONFIG and TFFS_SCHEMES"
+        )
     else:
         yield Finding("config", "ok", f"the schemes are {', '.join(sorted(bindings))}")
         for warning in (warning for warning in skipped if warning.category is UserWarning):
@@ -95,9 +97,9 @@ def _examine(uri: str | None, secrets: Secrets) -> Iterator[Finding]:
 
 def _python(packages: dict[str, str]) -> Finding:
     message = f"{platform.python_version()} at {sys.executable}, with {SDK} {packages.get(SDK)}"
-    if STRANGER in packages:
-        remedy = f"pip uninstall {STRANGER}, then install {SDK} again"
-        return Finding("python", "fault", f"{message} and the unrelated package `{STRANGER}`", remedy)
+    if UNRELATED in packages:
+        remedy = f"pip uninstall {UNRELATED}, then install {SDK} again"
+        return Finding("python", "fault", f"{message} and the unrelated package `{UNRELATED}`", remedy)
     if sys.implementation.name != "cpython" or not getattr(sys, "_is_gil_enabled", lambda: True)():
         return Finding("python", "fault", message, "use CPython with the GIL, which is what TensorFlow is built for")
     return Finding("python", "ok", message)
@@ -120,7 +122,7 @@ def _loader(tf: Any) -> Finding:
             raise ValueError(f"a file came back as {content!r}")
     except Exception as error:
         remedy = "use a TensorFlow wheel from PyPI, with /proc mounted and glibc 2.28 or later"
-        return Finding("loader", "fault", _words(error), remedy)
+        return Finding("loader", "fault", _message_of(error), remedy)
     return Finding("loader", "ok", "TensorFlow wrote and read a file in memory through tffs")
 
 
@@ -140,7 +142,9 @@ def _temporary_directory() -> Finding:
         with tempfile.TemporaryFile(buffering=0) as file:
             file.write(b"probe")
     except OSError as error:
-        return Finding("temporary", "fault", _words(error), "set TMPDIR to a folder with room for the largest file")
+        return Finding(
+            "temporary", "fault", _message_of(error), "set TMPDIR to a folder with room for the largest file"
+        )
     return Finding("temporary", "ok", f"large writes spill to {tempfile.gettempdir()}")
 
 
@@ -174,9 +178,9 @@ def _access(tf: Any, uri: str, bindings: dict[str, registry.Binding]) -> Finding
     except Exception as error:
         code = Code(error.error_code) if isinstance(error, tf.errors.OpError) else Code.UNKNOWN
         remedy = _REMEDIES.get(code, "do as the message says; TFFS_LOG=debug shows each request of your program")
-        return Finding("access", "fault", f"{code.name}: {_words(error)}", remedy)
+        return Finding("access", "fault", f"{code.name}: {_message_of(error)}", remedy)
     return Finding("access", "ok", f"{uri} is {seen}{', not through tffs' if scheme in others else ''}")
 
 
-def _words(error: Exception) -> str:
+def _message_of(error: Exception) -> str:
     return str(getattr(error, "message", "")) or cause_of(error)

@@ -8,7 +8,7 @@ from tffs.base import Filesystem, ObjectStore
 from tffs.core.calls.layer import unwrap
 from tffs.core.operations import Operations, abilities
 from tffs.deploy import CommandError
-from tffs.deploy.diagnose.secrets import Secrets, only_the_report
+from tffs.deploy.diagnose.secrets import Secrets, other_output_diverted
 from tffs.errors import RegistrationError, cause_of
 from tffs.schemes import available
 from tffs.schemes.registry import Binding
@@ -26,7 +26,7 @@ class Scheme:
 def run(arguments: argparse.Namespace) -> int:
     secrets = Secrets()
     try:
-        with only_the_report():
+        with other_output_diverted():
             schemes = [describe(binding, secrets) for _, binding in sorted(available.available().items())]
     except RegistrationError as error:
         raise CommandError(secrets.hide(str(error))) from error
@@ -44,7 +44,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def describe(binding: Binding, secrets: Secrets) -> Scheme:
-    """A plugin is built, and so may connect, only if it comes from a factory and nothing else tells what it is."""
+    """Describe a scheme. Its plugin is built, and so may connect, only if its class cannot be known otherwise."""
     operations = binding.operations
     assert isinstance(operations, Operations)
     try:

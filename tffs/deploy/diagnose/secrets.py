@@ -29,7 +29,7 @@ class Secrets:
             self.learn([os.environ.get(name.decode()) for name in names], is_secret=True)
 
     def learn(self, settings: object, is_secret: bool = False) -> None:
-        """Note each value that stands under a secret's name, at any depth."""
+        """Remember each value, at any depth, whose key has a name like that of a secret."""
         if isinstance(settings, functools.partial):
             self.learn([settings.args, settings.keywords])
         elif dataclasses.is_dataclass(settings) and not isinstance(settings, type):
@@ -50,8 +50,8 @@ class Secrets:
 
 
 @contextlib.contextmanager
-def only_the_report() -> Iterator[None]:
-    """Logs would bypass `Secrets`, and a plugin's prints would spoil the JSON."""
+def other_output_diverted() -> Iterator[None]:
+    """Turn off logging, which would bypass `Secrets`, and send a plugin's prints to stderr, away from the JSON."""
     logging.disable()
     try:
         with contextlib.redirect_stdout(sys.stderr):

@@ -65,12 +65,12 @@ def _check_project(project: Path) -> None:
         names = {canonicalize_name(Requirement(line).name) for line in requires}
     except (ValueError, TypeError, AttributeError, InvalidRequirement) as error:
         raise CommandError(f"{file} is not valid: {error}") from error
-    if names & {SDK, dependencies.STRANGER}:
+    if names & {SDK, dependencies.UNRELATED}:
         raise CommandError(f"{file} has tffs in build-system.requires, so pip would ask an index for it; remove it")
 
 
 def _build(project: Path, format: str, goal: target.Target, work: Path) -> tuple[manifest.Manifest, Path]:
-    """Every format starts as a bundle, which is installed into `site` to see that it loads."""
+    """Build the result in `work`. Every format starts as a bundle, which is installed to check that it loads."""
     bundle, site, result = work / "bundle", work / "result" / library.SITE, work / "result"
     plugin, sdk = _build_plugin(project, goal, work / "plugin"), sdk_wheel(work)
     wheels = dependencies.collect(plugin, sdk, goal, work)
@@ -80,7 +80,7 @@ def _build(project: Path, format: str, goal: target.Target, work: Path) -> tuple
         "so": [library.file_name(plugin.name), library.BOOT, library.SITE],
     }[format]
     runs_anywhere = format == "wheel" and plugin.is_pure
-    # A compiled wheel's own tags say which Pythons take it.
+    # For a wheel the manifest names no Python, because the wheel's own tags say which versions can install it.
     packed = manifest.Manifest(
         format=format,
         name=plugin.name,
@@ -120,7 +120,7 @@ def _build_plugin(project: Path, goal: target.Target, folder: Path) -> Wheel:
     options = ["--no-deps", "--ignore-requires-python", f"--wheel-dir={folder}"]
     pip.pip(f"{project} does not build", "wheel", *options, project.resolve().as_uri())
     (plugin,) = map(Wheel, folder.glob("*.whl"))
-    if plugin.name in (SDK, dependencies.STRANGER):
+    if plugin.name in (SDK, dependencies.UNRELATED):
         raise CommandError(f"a plugin cannot be named {plugin.name}; change `name` in pyproject.toml")
     if not plugin.schemes:
         raise CommandError(
@@ -145,8 +145,8 @@ def _install(bundle: Path, site: Path, compiled: bool) -> None:
 
 
 def _try_loading(site: Path, plugin: Wheel, shared_library: Path | None) -> None:
-    trial = site / "tffs" / "deploy" / "pack" / "load_check.py"
-    command: list[pip.Word] = [sys.executable, "-I", "-S", "-B", trial, site, plugin.name, shared_library or ""]
+    script = site / "tffs" / "deploy" / "pack" / "load_check.py"
+    command: list[pip.Word] = [sys.executable, "-I", "-S", "-B", script, site, plugin.name, shared_library or ""]
     pip.call("the result does not load", [*command, *filter(None, sys.path)])
 
 

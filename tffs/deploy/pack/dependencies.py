@@ -1,4 +1,4 @@
-"""Collecting the wheels that a plugin needs on its target, without TensorFlow and without looking up our own names."""
+"""Collecting the wheels that a plugin needs on its target. TensorFlow is left out, and no index is asked for tffs."""
 
 import copy
 import re
@@ -12,7 +12,7 @@ from tffs.deploy.pack import pip
 from tffs.deploy.pack.target import Target
 from tffs.deploy.pack.wheels import SDK, Wheel
 
-STRANGER = "tffs"
+UNRELATED = "tffs"
 """On PyPI, this name is somebody else's package."""
 
 _TENSORFLOW = re.compile(r"(intel-)?tensorflow(-(cpu|gpu|rocm|macos|aarch64|intel|cpu-aws))?|tf-nightly(-.+)?")
@@ -23,10 +23,10 @@ def is_tensorflow(name: str) -> bool:
 
 
 def collect(plugin: Wheel, sdk: Wheel, target: Target, work: Path) -> list[Wheel]:
-    """The plugin, tffs, and all that they need.
+    """Return the wheels of the plugin, of tffs, and of everything that they require.
 
-    pip judges markers by the Python that runs it, even when it downloads for another. So the markers are judged here,
-    and pip is asked again for whatever it left out.
+    pip evaluates environment markers for the Python that runs it, even when it downloads for another. So they are
+    evaluated here, and pip is asked again for whatever it left out.
     """
     ours: dict[str, Wheel] = {plugin.name: plugin, sdk.name: sdk}
     fetched: dict[str, Wheel] = {}
@@ -42,7 +42,7 @@ def collect(plugin: Wheel, sdk: Wheel, target: Target, work: Path) -> list[Wheel
 
 
 def _walk(ours: Mapping[str, Wheel], fetched: Mapping[str, Wheel], target: Target) -> tuple[list[Wheel], set[str]]:
-    """The wheels that ours lead to, and the requirements on the way that no wheel meets."""
+    """Follow the requirements of `ours`. Return the wheels that they reach, and those that no wheel satisfies."""
     wheels = {**fetched, **ours}
     pending = [(name, "") for name in ours]
     seen = set(pending)
@@ -53,8 +53,8 @@ def _walk(ours: Mapping[str, Wheel], fetched: Mapping[str, Wheel], target: Targe
             name = canonicalize_name(requirement.name)
             if is_tensorflow(name) or not target.needs(requirement, extra):
                 continue
-            if name == STRANGER:
-                raise CommandError(f"{parent} requires `{STRANGER}`, which is an unrelated package; require `{SDK}`")
+            if name == UNRELATED:
+                raise CommandError(f"{parent} requires `{UNRELATED}`, which is an unrelated package; require `{SDK}`")
             if name in wheels and requirement.specifier.contains(wheels[name].version, prereleases=True):
                 fresh = {(name, wanted) for wanted in ("", *requirement.extras)} - seen
                 seen |= fresh
@@ -70,9 +70,9 @@ def _walk(ours: Mapping[str, Wheel], fetched: Mapping[str, Wheel], target: Targe
 
 def _fetch(requirements: list[str], sdk: Wheel, target: Target, folder: Path) -> dict[str, Wheel]:
     folder.mkdir()
-    # pip looks up no name that is tied to a file, so a dependency of a dependency cannot make it ask for ours.
+    # pip asks no index for a name that is pinned to a file, so no indirect dependency can fetch the unrelated `tffs`.
     constraints = folder / "constraints.txt"
-    constraints.write_text(f"{STRANGER} @ {(folder / 'tffs-is-an-unrelated-package-require-tffs-sdk').as_uri()}\n")
+    constraints.write_text(f"{UNRELATED} @ {(folder / 'tffs-is-an-unrelated-package-require-tffs-sdk').as_uri()}\n")
     options = target.pip_options()
     action = ["download", *options, f"--dest={folder}"] if options else ["wheel", f"--wheel-dir={folder}"]
     failure = f"pip cannot get the dependencies for Python {target.python} on {target.platform}"

@@ -8,8 +8,8 @@ import sys
 from importlib import metadata
 
 
-class _Lender:
-    """Lends the packing environment to a plugin that imports TensorFlow, since the target brings its own."""
+class _HostTensorFlow:
+    """An import hook that adds this machine's packages if a plugin imports TensorFlow, which the target will have."""
 
     def __init__(self, host_path: tuple[str, ...]) -> None:
         self._host_path = host_path
@@ -22,7 +22,7 @@ class _Lender:
 def main(site: str, package: str, library: str, *host_path: str) -> None:
     sys.path.append(site)
     importlib.import_module("site").addsitedir(site)
-    sys.meta_path.insert(0, _Lender(host_path))
+    sys.meta_path.insert(0, _HostTensorFlow(host_path))
 
     from tffs import Filesystem, ObjectStore
     from tffs.host import embedded

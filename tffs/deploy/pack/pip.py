@@ -46,7 +46,7 @@ def pip(failure: str, *arguments: Word) -> None:
 
 @functools.cache
 def _pip_command() -> list[Word]:
-    """An environment made by uv has no pip, but its Python nearly always carries one for `venv` to install."""
+    """Find a pip. An environment made by uv has none, but its Python nearly always carries one for `venv`."""
     if (installed := importlib.util.find_spec("pip")) and installed.origin:
         return [sys.executable, Path(installed.origin).parent]  # Unlike `-m`, this keeps the cwd off `sys.path`.
     for folder in (sysconfig.get_config_var("WHEEL_PKG_DIR"), f"{sysconfig.get_path('stdlib')}/ensurepip/_bundled"):

@@ -32,11 +32,11 @@ class Target:
 
     @property
     def full_python(self) -> str:
-        """Of another Python, take a late patch release, as people run."""
+        """The version with its patch number. For another Python, assume its latest patch release."""
         return platform.python_version() if self.python == this_python() else f"{self.python}.99"
 
     def pip_options(self) -> list[str]:
-        """Empty if the target is this very machine, for which pip can also build wheels from source."""
+        """Return the options that select the target. This machine needs none, which lets pip build from source too."""
         if self.is_like_this and not self.tags:
             return []
         platforms = (f"--platform={tag}" for tag in self.tags)
@@ -56,7 +56,7 @@ class Target:
 
 
 def choose(python: str | None, tag: str | None) -> Target:
-    """The target that `--python-version` and `--platform` name."""
+    """Return the target that `--python-version` and `--platform` name."""
     if python is None:
         python = this_python()
     elif not re.fullmatch(r"3\.[1-9][0-9]", python):

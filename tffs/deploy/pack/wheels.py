@@ -39,7 +39,7 @@ class Wheel:
         return all(tag.platform == "any" for tag in self.tags)
 
     def pin(self) -> str:
-        """Its line in a requirements file."""
+        """Return the wheel's line in a requirements file."""
         return f"{self.name}=={self.version} --hash=sha256:{hashlib.sha256(self.path.read_bytes()).hexdigest()}"
 
     def add_metadata(self, name: str, text: str) -> None:
@@ -51,7 +51,7 @@ class Wheel:
 
 
 def sdk_wheel(folder: Path) -> Wheel:
-    """Make a wheel of the tffs that is running, so that it matters neither where that came from nor what is online."""
+    """Make a wheel of the tffs that is running. This works however it was installed, and needs no index."""
     installed = metadata.distribution(SDK)
     stem = f"tffs_sdk-{installed.version}"
     info = f"{stem}.dist-info"
@@ -71,7 +71,7 @@ def sdk_wheel(folder: Path) -> Wheel:
 
 
 def _write(path: Path, info: str, files: Mapping[str, bytes], modes: Mapping[str, int]) -> None:
-    """Entries carry no date, so the same files give the same hash."""
+    """Write a wheel. Its entries carry no date, so the same files give the same hash."""
     record_name = f"{info}/RECORD"
     files = {name: data for name, data in files.items() if name != record_name}
     record = io.StringIO()

@@ -18,22 +18,22 @@ _BUSY_SECONDS = 2.0
 _constructor: CodeType | None = None
 
 
-def opening(caller: FrameType | None) -> "weakref.ref[Any] | None":
-    """The TFRecordWriter that `caller` is constructing, if it compresses."""
+def being_constructed(caller: FrameType | None) -> "weakref.ref[Any] | None":
+    """Return a weak reference to the TFRecordWriter that `caller` is constructing, if it compresses."""
     if caller is None or caller.f_code is not _constructor:
         return None
     names = caller.f_locals
     return weakref.ref(names["self"]) if names["options"].get_compression_type_string(names["options"]) else None
 
 
-def fence(record_writer: Any) -> None:
-    """Keep it for the exiting thread: closing it under a daemon thread that writes would free memory that is in use."""
+def reserve(record_writer: Any) -> None:
+    """Stop other threads from using the writer. Closing it while a daemon thread writes would free memory in use."""
     record_writer.write = park_threads.stop_other_threads(record_writer.write)
-    record_writer.flush = park_threads.stop_other_threads(bool)  # `finish` leaves nothing to flush.
+    record_writer.flush = park_threads.stop_other_threads(lambda: None)  # `finish` leaves nothing to flush.
 
 
 def finish(record_writer: Any) -> None:
-    """Close a writer that is fenced. Any thread may do this."""
+    """Close a reserved writer, once any write that had already begun has ended. Any thread may call this."""
     until = time.monotonic() + _BUSY_SECONDS
     while _is_in_use(record_writer):
         if time.monotonic() > until:

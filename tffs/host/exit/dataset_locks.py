@@ -1,6 +1,6 @@
-"""Ending the iterators that are filling a file cache, before the others are pinned.
+"""Destroying the iterators that are filling a file cache, before keep_alive.py keeps the others for ever.
 
-The destructor of such an iterator removes the cache's lock file. If that stays, the next run refuses to start.
+The destructor of such an iterator removes the cache's lock file. If that file stays, the next run refuses to start.
 """
 
 import gc
@@ -20,12 +20,12 @@ def release(iterators: list[Any]) -> None:
         deferred_calls.DeferredCall("release", "an iterator", vars(iterator).clear).run_for(_SECONDS)
 
 
-def _caches_to_a_file(last: Any) -> bool:
-    waiting, seen = [last], set()
-    while waiting:
-        if id(dataset := waiting.pop()) not in seen:
+def _caches_to_a_file(pipeline: Any) -> bool:
+    unvisited, seen = [pipeline], set()
+    while unvisited:
+        if id(dataset := unvisited.pop()) not in seen:
             seen.add(id(dataset))
             if type(dataset).__name__ == "CacheDataset" and getattr(dataset._filename, "numpy", bytes)():
                 return True
-            waiting += getattr(dataset, "_inputs", list)()
+            unvisited += getattr(dataset, "_inputs", list)()
     return False

@@ -10,7 +10,7 @@ from typing import Any
 
 from tffs.host.ffi import internals
 
-_postponed: Callable[[], object] = bool
+_postponed: Callable[[], object] = lambda: None  # noqa: E731
 
 
 def run() -> None:

@@ -1,7 +1,8 @@
 """Keeping TensorFlow's pipelines, sessions and summary writers from being destroyed at exit.
 
-Their destructors wait for threads that are parked by then, or call a filesystem that can no longer answer. Only the
-handles are kept: the objects around them may lead to the program's globals, whose own files must still be closed.
+Their destructors would wait for threads that park_threads.py has put to sleep, or call a filesystem that can no longer
+answer. Of a pipeline, only the C++ handles are kept. The Python objects around them may refer to the program's
+globals, which Python must still free so that the program's own files are closed.
 """
 
 import gc
@@ -21,11 +22,11 @@ _owners: tuple[type, ...] = ()
 _summary_writers: tuple[type, ...] = ()
 
 
-class Live:
-    """The objects that matter, found in one pass over the heap."""
+class LiveObjects:
+    """The iterators, Sessions, data servers and summary writers that exist, found in one pass over the heap."""
 
     def __init__(self) -> None:
-        # By identity, since a program's own classes may be unhashable, and its objects may lie about their class.
+        # Types are compared by `id`, since a class may be unhashable, and a proxy may override `__class__`.
         wanted = set(map(id, _with_subclasses(*_iterators, *_owners, *_summary_writers)))
         gc.unfreeze()
         found = [item for item in gc.get_objects() if id(type(item)) in wanted] if wanted else []
@@ -33,7 +34,7 @@ class Live:
         self.owners: list[Any] = [item for item in found if isinstance(item, _owners)]
         self.summary_writers: list[Any] = [item for item in found if isinstance(item, _summary_writers)]
 
-    def pin_pipelines(self) -> None:
+    def keep_pipelines(self) -> None:
         if not _iterators:
             return
         tensor = internals.of_tensorflow("framework.ops", "EagerTensor")
@@ -45,7 +46,7 @@ class Live:
             del kind.__del__  # type: ignore[attr-defined]
         memory.keep_forever(internals.of_tensorflow("eager.context", "context")()._context_handle)
 
-    def pin_summary_writers(self) -> None:
+    def keep_summary_writers(self) -> None:
         memory.keep_forever(self.summary_writers)
 
 

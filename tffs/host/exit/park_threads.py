@@ -19,18 +19,18 @@ from tffs.host.ffi import guard, handles
 
 _LONGEST_WAIT = 2.0
 _POLL_SECONDS = 0.01
-_CALM_POLLS = 3
+_IDLE_POLLS = 3
 
 _parked: set[int] = set()
 
 
 def stop_other_threads(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`function` for this thread, and an endless sleep for every other. The result uses no global name."""
-    survivor, identify, parked, pause = threading.get_ident(), threading.get_ident, _parked, ctypes.CDLL(None).pause
+    """Wrap `function` so that any thread but this one sleeps for ever instead. The wrapper works during teardown."""
+    own_thread, get_ident, parked, pause = threading.get_ident(), threading.get_ident, _parked, ctypes.CDLL(None).pause
 
     def call_or_sleep(*arguments: Any, **keywords: Any) -> Any:
-        while identify() != survivor:
-            parked.add(identify())
+        while get_ident() != own_thread:
+            parked.add(get_ident())
             pause()
         return function(*arguments, **keywords)
 
@@ -38,29 +38,29 @@ def stop_other_threads(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def park(pipelines_are_live: bool) -> None:
-    """From now on a thread that enters a callback, or waits in one, stays there. Return when they all have."""
-    handles.gatherers.clear()
-    guard.retire_all(stop_other_threads)
+    """Put to sleep every other thread that enters a callback or waits in one, and wait until none is still busy."""
+    handles.fast_writers.clear()
+    guard.switch_to_teardown(stop_other_threads)
     cancellation.watchers.insert(0, stop_other_threads(lambda: False))
-    until, calm = time.monotonic() + _LONGEST_WAIT, 0
-    while calm < _CALM_POLLS and time.monotonic() < until:
+    until, idle = time.monotonic() + _LONGEST_WAIT, 0
+    while idle < _IDLE_POLLS and time.monotonic() < until:
         time.sleep(_POLL_SECONDS)
         # A thread that is computing, such as one that decodes an image, may be on its way to the next file.
-        calm = 0 if _is_any_in_a_callback() or (pipelines_are_live and _is_any_computing()) else calm + 1
+        idle = 0 if _is_any_in_a_callback() or (pipelines_are_live and _is_any_computing()) else idle + 1
 
 
 def _is_any_in_a_callback() -> bool:
-    settled = _parked | {threading.get_ident()}
-    return any(guard.innermost(frame) for thread, frame in sys._current_frames().items() if thread not in settled)
+    ignored = _parked | {threading.get_ident()}
+    return any(guard.innermost_callback(top) for thread, top in sys._current_frames().items() if thread not in ignored)
 
 
 def _is_any_computing() -> bool:
-    """Whether a thread that Python did not start is runnable. Only Linux can say."""
-    pythons = {thread.native_id for thread in threading.enumerate() if not thread.name.startswith("Dummy-")}
+    """Return whether a thread that Python did not start is running. Outside Linux the answer is always False."""
+    python_threads = {thread.native_id for thread in threading.enumerate() if not thread.name.startswith("Dummy-")}
     with contextlib.suppress(OSError):
         for name in os.listdir("/proc/self/task"):
             with contextlib.suppress(OSError):
                 state = Path(f"/proc/self/task/{name}/stat").read_bytes().rpartition(b") ")[2][:1]
-                if state == b"R" and int(name) not in pythons and int(name) != threading.get_native_id():
+                if state == b"R" and int(name) not in python_threads and int(name) != threading.get_native_id():
                     return True
     return False

@@ -24,7 +24,7 @@ def flush(summary_writers: list[Any]) -> None:
                 summary_writer.flush()
     for writer in _own():
         if record_writer := writer.compressor and writer.compressor():
-            compressed_records.fence(record_writer)
+            compressed_records.reserve(record_writer)
     _for_each(_flush)
 
 

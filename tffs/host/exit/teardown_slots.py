@@ -16,7 +16,7 @@ _REFUSAL = "tffs has closed its files, because Python is shutting down; use an a
 def body(slot: str, has_status: bool, on_failure: object) -> Callable[..., object]:
     refuse, strdup, mapped = status.refusal(Code.FAILED_PRECONDITION, _REFUSAL), memory.strdup, regions
 
-    def late(*arguments: Any) -> object:
+    def teardown_body(*arguments: Any) -> object:
         if slot == "translate_name":
             return strdup(arguments[1])
         if slot in ("data", "length"):
@@ -25,4 +25,4 @@ def body(slot: str, has_status: bool, on_failure: object) -> Callable[..., objec
             refuse(arguments[-1])
         return on_failure
 
-    return late
+    return teardown_body

@@ -21,7 +21,7 @@ _LARGEST_PAGE = 1 << 16
 
 
 def stub(symbol: str, address: int) -> bytes:
-    """The bytes of a library for this process in which `symbol` resolves to `address`."""
+    """Return the bytes of a library for this process in which `symbol` resolves to `address`."""
     # The running interpreter knows the right byte order, machine and flags.
     with open("/proc/self/exe", "rb") as interpreter:
         ident, _, machine, _, _, _, _, flags, *_ = _HEADER.unpack(interpreter.read(_HEADER.size))

@@ -1,4 +1,4 @@
-"""The wrappers around every callback, which let no exception into C."""
+"""The wrappers around every callback from TensorFlow, which keep exceptions from escaping into C."""
 
 import ctypes
 import sys
@@ -11,61 +11,62 @@ from tffs.host.ffi import memory
 Body = Callable[..., Any]
 Failure = Callable[[BaseException, tuple[Any, ...]], Any]
 
-waiting: dict[int, Any] = {}
-"""The signals whose handlers wait for a callback to end, by number. `signals` keeps it."""
+pending_signals: dict[int, Any] = {}
+"""The signals whose handlers wait for a callback to end, by number. signals/deferral.py maintains it."""
 
-_codes: set[CodeType] = set()
-_retirements: list[Callable[[Callable[[Body], Body]], None]] = []
+_callback_code: set[CodeType] = set()
+_teardown_switches: list[Callable[[Callable[[Body], Body]], None]] = []
 
 
-class Receipt:
-    """What a callback returns. ctypes drops it after our last frame has gone, which `signals` makes use of."""
+class CallbackResult:
+    """What a callback returns. ctypes drops it just after the callback, which is how signal deferral sees the end."""
 
     __slots__ = ()
 
 
-class _Number(int, Receipt):
+class _IntResult(int, CallbackResult):
     __slots__ = ()
 
 
-def guard(prototype: Any, body: Body, failed: Failure, late: Body) -> Any:
-    """A C function pointer that runs `body`. If that raises, the result is `failed(error, arguments)`.
+def guard(prototype: Any, body: Body, failed: Failure, teardown_body: Body) -> Any:
+    """Make a C function pointer that runs `body`. If that raises, the result is `failed(error, arguments)`.
 
-    `late` takes the place of `body` while Python tears itself down, so it must use no global name.
+    `teardown_body` takes the place of `body` while Python tears itself down, so it must use no global name.
     """
-    # Held in the closure for the same reason.
-    number, anything = _Number, BaseException
+    # The wrapper also runs during teardown, so it keeps these names in its closure.
+    int_result, any_exception = _IntResult, BaseException
 
     def guarded(*arguments: Any) -> object:
         try:
             result = body(*arguments)
-        except anything as error:
+        except any_exception as error:
             result = failed(error, arguments)
-        return number(result or 0)
+        return int_result(result or 0)
 
-    def retire(wrap: Callable[[Body], Body]) -> None:
+    def switch(wrap: Callable[[Body], Body]) -> None:
         nonlocal body
-        body = wrap(late)
+        body = wrap(teardown_body)
 
-    _retirements.append(retire)
+    _teardown_switches.append(switch)
     return _callback(prototype, guarded)
 
 
-def guard_append(prototype: Any, checked: Any, gatherers: dict[int, Any]) -> Any:
-    """A way round the guarded `append` slot `checked`, for bytes that fit in a writer's buffer.
+def guard_append(prototype: Any, guarded_slot: Any, fast_writers: dict[int, Any]) -> Any:
+    """Make an `append` slot that copies small writes straight into the buffer, and leaves others to `guarded_slot`.
 
     One TFRecord is three appends, so this single frame sets the speed of writing small records.
     """
-    slow = checked.function
-    everything, due, receipt, misses = memory.EVERYTHING, waiting, Receipt, (KeyError, MemoryError)
+    slow = guarded_slot.function
+    space, pending, result, misses = memory.ADDRESS_SPACE, pending_signals, CallbackResult, (KeyError, MemoryError)
 
     def guarded(handle: int, address: int, size: int, status: int) -> object:
         try:
-            writer = gatherers[handle]
+            writer = fast_writers[handle]
             gathered = writer.gathered
             if len(gathered) + size <= writer.room:
-                gathered += everything[address : address + size]
-                return due and receipt()  # No handler can run between this test and the return.
+                gathered += space[address : address + size]
+                # Only a pending signal needs a result. Python runs no handler between this test and the return.
+                return pending and result()
         except misses:
             pass
         return slow(handle, address, size, status)
@@ -75,7 +76,7 @@ def guard_append(prototype: Any, checked: Any, gatherers: dict[int, Any]) -> Any
 
 
 def _callback(prototype: Any, function: Body) -> Any:
-    count_as_callback(function)
+    defer_signals_in(function)
     callback = prototype(function)
     callback.function = function
     # TensorFlow may call it after Python has begun to clear its modules.
@@ -83,25 +84,25 @@ def _callback(prototype: Any, function: Body) -> Any:
     return callback
 
 
-def count_as_callback(function: Body) -> None:
-    """Signal handlers wait while `function` runs. It must return a `Receipt`."""
-    _codes.add(function.__code__)
+def defer_signals_in(function: Body) -> None:
+    """Treat `function` as a callback, so that signal handlers wait for it. It must return a `CallbackResult`."""
+    _callback_code.add(function.__code__)
 
 
-def retire_all(wrap: Callable[[Body], Body]) -> None:
-    """Give every callback the body `wrap(late)`. This also lets go of the plugins, so that Python can free them."""
-    for retire in _retirements:
-        retire(wrap)
+def switch_to_teardown(wrap: Callable[[Body], Body]) -> None:
+    """Make every callback run `wrap(teardown_body)`. This also lets go of the plugins, so Python can free them."""
+    for switch in _teardown_switches:
+        switch(wrap)
 
 
-def innermost(frame: FrameType | None) -> FrameType | None:
-    """The nearest callback on the stack that ends at `frame`."""
-    while frame and frame.f_code not in _codes:
+def innermost_callback(frame: FrameType | None) -> FrameType | None:
+    """Return the frame of the callback that `frame` is running inside, or None if there is none."""
+    while frame and frame.f_code not in _callback_code:
         frame = frame.f_back
     return frame
 
 
 def caller() -> FrameType | None:
-    """The Python frame whose call into TensorFlow led to this callback. TensorFlow's own threads have none."""
-    frame = innermost(sys._getframe())
+    """Return the Python frame whose call into TensorFlow led to this callback. TensorFlow's threads have none."""
+    frame = innermost_callback(sys._getframe())
     return frame and frame.f_back

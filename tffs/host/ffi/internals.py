@@ -5,7 +5,7 @@ from typing import Any
 
 
 def has_tensorflow() -> bool:
-    """A C program has TensorFlow's libraries without its Python package."""
+    """Return whether TensorFlow's Python package is loaded. A C program has only its libraries."""
     return "tensorflow.python.eager.context" in sys.modules
 
 

@@ -21,7 +21,7 @@ Schemes = Mapping[str, Sequence[ctypes.Structure]]
 """The four tables of each scheme, in the order of `structs.TABLES`."""
 
 is_wanted = True
-"""False for the whole life of a process that calls the tables itself, so that `tffs.register` imports nothing."""
+"""Whether `tffs.register` loads TensorFlow. A process that calls the tables itself turns this off at its start."""
 
 
 def tensorflow() -> Any:
@@ -64,7 +64,7 @@ def describe(info_address: int, schemes: Schemes) -> None:
 def through_stub(schemes: Schemes) -> None:
     """Use TensorFlow's public loader, on a library that exists only in memory."""
     init = structs.TF_InitPlugin(lambda info: describe(info, schemes))
-    # The descriptor stays open: the dynamic loader knows libraries by path, and would take the next for this one.
+    # The descriptor stays open: `dlopen` knows a library by its path, and would not load another at the same path.
     descriptor = os.memfd_create("tffs")
     os.write(descriptor, elf.stub("TF_InitPlugin", ctypes.cast(init, ctypes.c_void_p).value or 0))
     tensorflow().experimental.register_filesystem_plugin(f"/proc/self/fd/{descriptor}")
@@ -97,7 +97,7 @@ def load(schemes: Schemes) -> None:
             route(schemes)
         except Exception as error:
             reason = cause_of(error)
-        # The C++ status means different things in different releases, so ask.
+        # The C++ status means different things in different releases, so ask TensorFlow which schemes it has.
         loaded = registered_schemes()
         schemes = {scheme: tables for scheme, tables in schemes.items() if scheme not in loaded}
         if not schemes:
@@ -107,7 +107,7 @@ def load(schemes: Schemes) -> None:
 
 
 def _library(name: str) -> ctypes.PyDLL:
-    """One of the libraries that TensorFlow has already loaded."""
+    """Open one of the libraries that TensorFlow has already loaded."""
     folder = Path(tensorflow().__file__).parent
     for candidate in (*sorted(folder.glob(f"lib{name}.*")), f"lib{name}.so.2"):
         with contextlib.suppress(OSError):

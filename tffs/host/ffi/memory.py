@@ -1,4 +1,4 @@
-"""C memory: what TensorFlow frees comes from libc, and what it lends is seen through a memoryview."""
+"""C memory: allocating from libc what TensorFlow will free, and viewing TensorFlow's buffers without a copy."""
 
 import ctypes
 import mmap
@@ -28,24 +28,24 @@ view: Callable[[int, int, int], memoryview] = ctypes.PYFUNCTYPE(py_object, c_voi
     ("PyMemoryView_FromMemory", ctypes.pythonapi)
 )
 
-EVERYTHING = memoryview((ctypes.c_char * (1 << 62)).from_address(0)).cast("B")
-"""All of memory, by address. Slicing it is cheaper than calling `view`."""
+ADDRESS_SPACE = memoryview((ctypes.c_char * (1 << 62)).from_address(0)).cast("B")
+"""A view of all memory, in which an index is an address. Slicing it is cheaper than calling `view`."""
 
 keep_forever: Callable[[object], None] = ctypes.PYFUNCTYPE(None, py_object)(("Py_IncRef", ctypes.pythonapi))
 
 
 def allocate(size: int) -> int:
-    """The address of `size` zeroed bytes."""
+    """Return the address of `size` zeroed bytes."""
     return _checked(_calloc(1, max(size, 1)))
 
 
 def allocate_aligned(size: int) -> int:
-    """The address of `size` bytes that TensorFlow can use as a tensor, which it wants on a 64-byte boundary."""
+    """Return the address of `size` bytes on a 64-byte boundary, which TensorFlow requires of a tensor."""
     return _checked(_aligned_alloc(64, -(-size // 64) * 64))
 
 
 def prefer_huge_pages(address: int, size: int) -> None:
-    """For a large buffer that is about to be filled, where page faults would cost more than the bytes."""
+    """Ask for huge pages in a large buffer that is about to be filled. Page faults would cost more than the copy."""
     if hasattr(mmap, "MADV_HUGEPAGE"):
         skip = -address % mmap.PAGESIZE
         _madvise(address + skip, size - skip - mmap.PAGESIZE, mmap.MADV_HUGEPAGE)
@@ -56,7 +56,7 @@ def copy_string(text: bytes) -> int:
 
 
 def copy_strings(texts: Sequence[bytes]) -> int:
-    """The address of a `char*` array."""
+    """Return the address of a `char*` array."""
     array = allocate(len(texts) * ctypes.sizeof(c_void_p))
     (c_void_p * len(texts)).from_address(array)[:] = [copy_string(text) for text in texts]
     return array

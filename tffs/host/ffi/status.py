@@ -35,7 +35,7 @@ def set_status(address: int, code: Code, message: str) -> None:
 
 
 def refusal(code: Code, message: str) -> Callable[[int], None]:
-    """A function that sets this status, and still works when Python has cleared its modules."""
+    """Return a function that sets this status, and that still works when Python has cleared its modules."""
     stand_ins, setter, number, text = _stand_ins, _setters, int(code), message.encode()
 
     def refuse(address: int) -> None:

@@ -1,8 +1,8 @@
-"""Moving TensorFlow's own finalizers off the threads that it is waiting for.
+"""Destroying iterators and Sessions on another thread when it is not safe on this one.
 
-The garbage collector may start inside a callback, or on a thread that serves one. An iterator or a Session that is
-destroyed there waits for its prefetch thread, which may be this one. So it is destroyed on another thread, once the
-collection is over.
+The garbage collector may start inside a callback, or on a thread that does a callback's work. An iterator or a Session
+that is destroyed there waits for its prefetch thread, which may be this thread or be waiting for it. So it is
+destroyed on another thread, once the collection is over.
 """
 
 import sys
@@ -16,9 +16,9 @@ from tffs.host.gc import deferred_calls, detect
 
 
 def finalizer(destroy: Callable[[Any], object]) -> Callable[[Any], object]:
-    """A `__del__` that calls `destroy`. It counts as a callback, so that it swallows no Ctrl-C."""
-    # In the closure, because objects are still freed when Python has cleared this module.
-    is_finalizing, receipt = sys.is_finalizing, guard.Receipt
+    """Make a `__del__` that calls `destroy`. Signals wait for it, since Python ignores exceptions in a `__del__`."""
+    # These names are kept in the closure, because objects are still freed after Python has cleared this module.
+    is_finalizing, result = sys.is_finalizing, guard.CallbackResult
 
     def finalize(self: Any) -> object:
         if is_finalizing() or not _is_unsafe_here():
@@ -27,23 +27,25 @@ def finalizer(destroy: Callable[[Any], object]) -> Callable[[Any], object]:
             deferred_calls.DeferredCall(
                 "release", type(self).__name__, lambda: _after_collection(destroy, self)
             ).run_for(0)
-        return receipt()
+        return result()
 
-    guard.count_as_callback(finalize)
+    guard.defer_signals_in(finalize)
     return finalize
 
 
 def _is_unsafe_here() -> bool:
     if not detect.is_running_here():
         return False
-    return threading.get_ident() != threading.main_thread().ident or bool(guard.innermost(sys._getframe(1).f_back))
+    return threading.get_ident() != threading.main_thread().ident or bool(
+        guard.innermost_callback(sys._getframe(1).f_back)
+    )
 
 
-def _after_collection(destroy: Callable[[Any], object], victim: Any) -> None:
-    # Other garbage, such as a traced function, may share the handle, and must not be the last to let go of it.
+def _after_collection(destroy: Callable[[Any], object], garbage: Any) -> None:
+    # Other garbage, such as a traced function, may share the handle. The last reference must be dropped here.
     while detect.is_running():
         time.sleep(0.001)
-    destroy(victim)
+    destroy(garbage)
 
 
 def install() -> None:

@@ -1,7 +1,8 @@
 """Knowing whether the garbage collector is running on this thread.
 
-It frees a file wherever it happens to start: on a plugin's event loop, or under a lock that the plugin needs. Waiting
-there for the plugin would never end, so such calls become `errands`.
+The collector frees a file on whichever thread it happens to start: perhaps on a plugin's event loop, or under a lock
+that the plugin needs. Waiting there for the plugin would never end, so deferred_calls.py moves such calls to another
+thread.
 """
 
 import collections
@@ -10,7 +11,8 @@ import gc
 import threading
 from typing import Any
 
-# What the collector passed to its callbacks, by phase with the latest last, and on each thread.
+# The collector calls `gc.callbacks` with a phase and a new dict. `_phases` keeps each phase's dict, with the latest
+# phase last, and `_here` keeps the dicts that were passed on this thread.
 _phases: collections.OrderedDict[str, Any] = collections.OrderedDict(start=None, stop=None)
 _here = threading.local()
 

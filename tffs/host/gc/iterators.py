@@ -1,8 +1,8 @@
-"""Keeping an exception that unwinds through a dataset loop.
+"""Preventing a crash when an exception leaves a loop over a dataset.
 
-Unwinding frees the iterator, whose files are released by a callback. Python code that runs with an exception pending
-clears it, and the interpreter crashes. CPython sets the exception aside around `__del__`, so the iterator is emptied
-there.
+The unwinding frees the iterator, and TensorFlow calls back into Python to release its files. Python code that runs
+while an exception is pending clears that exception, and the interpreter then crashes. CPython sets the exception aside
+while it runs a `__del__`, so iterators are given one that releases their resources.
 """
 
 from tffs.host.ffi import internals

@@ -12,37 +12,37 @@ from tffs.host.ffi.handles import OpenFile
 from tffs.host.signals import deferral
 
 GRACE_SECONDS = 0.5
-"""How long a call may go on after Ctrl-C. A healthy one ends by itself, and leaves nothing half done."""
+"""How long a call may go on after Ctrl-C. A healthy call ends within this time, and so leaves nothing half done."""
 
 
 def _on_main_thread() -> bool:
     return threading.get_ident() == threading.main_thread().ident
 
 
-def is_overdue() -> bool:
-    """Whether this thread should give up its wait, so that Ctrl-C can arrive."""
+def should_cancel() -> bool:
+    """Return whether this thread should stop waiting for a plugin, so that Ctrl-C can reach the program."""
     if not _on_main_thread():
         return False
-    # Leaving a `with` block opens a GFile that was never written, and that can stall too.
+    # When Ctrl-C leaves a `with` block, `__exit__` opens a GFile that is not open yet, and that can stall too.
     if (interrupt := leaving_with_block()) and time.monotonic() - deferral.last_ctrl_c > GRACE_SECONDS:
         deferral.raise_on_return(interrupt)
         return True
-    if not (arrival := deferral.waiting.get(signal.SIGINT)):
+    if not (entry := deferral.pending.get(signal.SIGINT)):
         return False
-    # A program's own handler may only set a flag and expect the call to succeed, so that takes a second Ctrl-C.
-    insists = arrival.handler is signal.default_int_handler or arrival.count > 1
-    return insists and time.monotonic() - arrival.at > GRACE_SECONDS
+    # A program's own handler may just set a flag and expect the call to succeed. It takes a second Ctrl-C to cancel.
+    wants_to_stop = entry.handler is signal.default_int_handler or entry.count > 1
+    return wants_to_stop and time.monotonic() - entry.first_seen > GRACE_SECONDS
 
 
-def in_flight(file: OpenFile) -> BaseException | None:
-    """The exception of a signal handler that this thread is handling, if it came while `file` was open."""
+def being_handled(file: OpenFile) -> BaseException | None:
+    """Return the exception that this thread is handling, if a signal handler raised it after `file` was opened."""
     error = sys.exc_info()[1]
     raised_at = deferral.raised_at(error)
     return error if raised_at and raised_at >= file.opened_at and _on_main_thread() else None
 
 
 def leaving_with_block() -> KeyboardInterrupt | None:
-    """The Ctrl-C, if this callback comes from the `__exit__` that it set off in one of TensorFlow's file objects."""
+    """Return the `KeyboardInterrupt` that is leaving a `with` block, if that block's `__exit__` made this callback."""
     error = sys.exc_info()[1]
     if not isinstance(error, KeyboardInterrupt) or not deferral.raised_at(error) or not _on_main_thread():
         return None
@@ -53,5 +53,5 @@ def leaving_with_block() -> KeyboardInterrupt | None:
 
 
 def install() -> None:
-    cancellation.watchers.append(is_overdue)
+    cancellation.watchers.append(should_cancel)
     internals.expect("WITH_EXCEPT_START" in dis.opmap, "Python leaves a with block in a new way")

@@ -1,9 +1,9 @@
-"""Raising a handler's exception in place of an error that TensorFlow is just constructing.
+"""Raising a signal handler's exception in place of an error that TensorFlow is just constructing.
 
-When a call fails, the first Python code to run is the constructor of TensorFlow's exception. Before Python 3.12,
-pybind11 turns an exception from there into a RuntimeError. In 3.12 a debugger's trace function runs even earlier, and
-an exception from there detaches the debugger. So it is raised one step later, in the frame that made the call, by a
-trace function that lasts for one event.
+When a call into TensorFlow fails, the first Python code to run is the constructor of its exception, so a deferred
+handler runs there. Before Python 3.12, pybind11 turns an exception from that constructor into a RuntimeError. In 3.12
+a debugger's trace function runs even earlier, and an exception from there detaches the debugger. So the handler's
+exception is raised one step later, in the frame that made the call, by a trace function that lasts for one event.
 """
 
 import sys
@@ -14,7 +14,7 @@ _MODULES = ("tensorflow.python.framework.errors_impl", "tensorflow.python.eager.
 
 
 def raise_in_caller(frame: FrameType | None, error: BaseException) -> bool:
-    """Arrange it if a constructor on the stack that ends at `frame` needs it, and say whether one does."""
+    """If `frame` is inside such a constructor, arrange for its caller to raise `error`, and return True."""
     if sys.version_info >= ((3, 13) if sys.gettrace() else (3, 12)):
         return False
     caller = None
@@ -26,7 +26,7 @@ def raise_in_caller(frame: FrameType | None, error: BaseException) -> bool:
         return False
     target, tracer, frame_tracer = caller, sys.gettrace(), caller.f_trace
 
-    class Once:
+    class RaiseOnce:
         @staticmethod
         def __call__(*_: Any) -> NoReturn:
             raise error
@@ -36,6 +36,6 @@ def raise_in_caller(frame: FrameType | None, error: BaseException) -> bool:
             sys.settrace(tracer)
             target.f_trace = frame_tracer
 
-    target.f_trace = Once()
+    target.f_trace = RaiseOnce()
     sys.settrace(lambda *_: None)
     return True

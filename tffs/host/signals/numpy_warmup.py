@@ -1,8 +1,8 @@
 """Making TensorFlow look up NumPy's types before a signal handler can interrupt it.
 
-The first `Tensor.numpy()` in a process does that under a lock, and runs Python code meanwhile. A handler that fell
+The first `Tensor.numpy()` in a process does that under a lock, and runs Python code meanwhile. A handler that ran
 there and saved a checkpoint would wait for that lock for ever, on native files too. Converting a tensor of our own
-would fix TensorFlow's devices and threads before the program has set them, so the C++ function is called instead.
+would start TensorFlow before the program has chosen its devices and threads, so the C++ function is called instead.
 """
 
 import ctypes
@@ -16,9 +16,9 @@ def install() -> None:
     library = ctypes.PyDLL(internals.of_tensorflow("_pywrap_tfe", "__file__"))
     internals.expect(hasattr(library, _GET_NUMPY_DTYPES), "TensorFlow has no GetNumpyDtypes")
 
-    def look_up() -> guard.Receipt:
+    def look_up() -> guard.CallbackResult:
         library[_GET_NUMPY_DTYPES]()
-        return guard.Receipt()
+        return guard.CallbackResult()
 
-    guard.count_as_callback(look_up)
+    guard.defer_signals_in(look_up)
     look_up()

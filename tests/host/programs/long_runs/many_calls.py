@@ -32,7 +32,7 @@ def measure(calls):
         "blocks": sys.getallocatedblocks(),
         "descriptors": len(os.listdir("/proc/self/fd")),
         "threads": len(os.listdir("/proc/self/task")),
-        "handles": sum(map(len, (handles.readers, handles.writers, handles.gatherers, handles.regions))),
+        "handles": sum(map(len, (handles.readers, handles.writers, handles.fast_writers, handles.regions))),
     }
 
 

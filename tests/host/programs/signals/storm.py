@@ -9,7 +9,7 @@ from tffs.host.ffi import guard
 
 register()
 inside = []
-signal.signal(signal.SIGUSR1, lambda *_: inside.append(bool(guard.innermost(sys._getframe()))))
+signal.signal(signal.SIGUSR1, lambda *_: inside.append(bool(guard.innermost_callback(sys._getframe()))))
 stop = signal_after(signal.SIGUSR1, 0, every=0.0002)
 write_records(f"{ROOT}/data", 20_000)
 stop()
