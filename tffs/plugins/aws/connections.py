@@ -18,6 +18,7 @@ from tffs.plugins.aws.transfer import Destination, Payload, Reply, Transfer
 from tffs.plugins.process import ThisProcess
 
 _MOST_KEPT = 64
+_TCP_NOTSENT_LOWAT = getattr(socket, "TCP_NOTSENT_LOWAT", 25)  # Conda builds Python without the name for this option.
 _MOST_UNSENT = 256 << 10
 _OPTIONS: dict[int, Any] = {
     pycurl.NOSIGNAL: True,
@@ -187,7 +188,7 @@ def _configure_socket(descriptor: int, _purpose: int) -> int:
         # Closing drops what is unsent. The kernel could otherwise deliver it minutes later, over a newer write.
         opened.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
         # The kernel would take megabytes at once, and an upload on a slow link would seem to finish and then stall.
-        opened.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _MOST_UNSENT)
+        opened.setsockopt(socket.IPPROTO_TCP, _TCP_NOTSENT_LOWAT, _MOST_UNSENT)
     opened.detach()
     return pycurl.SOCKOPT_OK
 
