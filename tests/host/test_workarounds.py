@@ -33,6 +33,8 @@ WITHOUT = {
 
 @pytest.mark.parametrize("name", WITHOUT)
 def test_the_failure_returns_without_the_workaround(request, name):
+    if name == "park_threads" and sys.version_info >= (3, 13, 8):
+        pytest.skip("this Python puts such threads to sleep itself")
     program, went_wrong = WITHOUT[name]
     backend = request.getfixturevalue("s3" if name in ("copy_target", "sequence") else "local")
     run = backend.run(program, without=name, deadline=8 if went_wrong is fails else 120)

@@ -1,7 +1,8 @@
 """Stopping TensorFlow's threads before Python ends them.
 
 Once finalization has begun, CPython ends any other thread that asks for the GIL. Ending one of TensorFlow's unwinds
-through C++, which aborts the process. So they are put to sleep for good while that is still possible.
+through C++, which aborts the process. So they are put to sleep for good while that is still possible. The
+latest versions of Python, such as 3.14, do the same themselves.
 """
 
 import contextlib
