@@ -1,0 +1,29 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    runs-on: ubuntu-latest
+    # Some test servers are Debian's packages and need root. The image also has Python 3.13 with its headers, and gcc.
+    container: python:3.13-bookworm
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v5
+      # For MinIO, the other servers from conda-forge, and Python 3.10.
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+      # For Azurite.
+      - uses: actions/setup-node@v5
+        with:
+          node-version: 20
+      # A test installs tffs from this checkout's git URL, and the container's user does not own the checkout.
+      - run: git config --system --add safe.directory '*'
+      - run: .ci/run
