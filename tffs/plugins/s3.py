@@ -29,7 +29,9 @@ class S3(ObjectStore):
     bucket_depth = 1
 
     def __init__(self, **keywords: Any) -> None:
-        self._client = Client(read_keywords(keywords))
+        given = read_keywords(keywords)
+        self.part_size = given.part_size or self.part_size
+        self._client = Client(given)
         self._objects = Objects(self._client)
 
     @classmethod
@@ -37,6 +39,7 @@ class S3(ObjectStore):
         read_keywords(options)
 
     def __tffs_endpoint__(self, path: str, /) -> str:
+        self._client.follow_environment()
         settings = self._client.settings
         return settings.endpoint or f"AWS in {settings.region}"
 

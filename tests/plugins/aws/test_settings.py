@@ -126,6 +126,7 @@ def test_keywords_win_over_fsspecs_configuration_which_wins_over_variables(seten
         ({"addressing_style": "host"}, "addressing_style must be one of auto, path, virtual"),
         ({"sse": "kms"}, "sse must be one of AES256"),
         ({"sse": "AES256", "kms_key_id": "k"}, "kms_key_id needs"),
+        ({"part_size": 64}, "part_size must be a number of bytes"),
         ({"acl": "public"}, "acl must be one of"),
         ({"storage_class": "cold"}, "storage_class must be one of STANDARD"),
         ({"client_kwargs": {"region": "x"}}, "client_kwargs has no keyword 'region'"),
@@ -367,6 +368,12 @@ def test_tags_and_metadata_apply_to_the_copy_of_an_object_that_had_others(minio_
         assert client.get_object_tagging(Bucket=name, Key=key)["TagSet"] == [{"Key": "team", "Value": team}]
         assert minio_bucket.head(key)["Metadata"]["run"] == run
     assert minio_bucket.head("replaced")["ContentType"] == "text/csv"
+
+
+def test_part_size_sets_the_size_of_parts(minio_bucket):
+    minio_bucket.register(part_size=5 << 20)
+    write(minio_bucket / "a", bytes(15 << 20))
+    assert [request.size for request in minio_bucket.proxy.seen("UploadPart")] == [5 << 20] * 3
 
 
 def test_payloads_are_signed_on_request(minio_bucket):

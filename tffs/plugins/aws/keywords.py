@@ -77,6 +77,7 @@ class Keywords:
     kms_key_id: str | None = None
     acl: str | None = None
     storage_class: str | None = None
+    part_size: int | None = None
     s3_additional_kwargs: Mapping[str, Any] = field(default_factory=dict)
     config_kwargs: Mapping[str, Any] = field(default_factory=dict)
 
@@ -186,6 +187,10 @@ def _checked(name: str, value: Any) -> Any:
         return flag(name, value)
     if name.endswith("_kwargs"):
         return _mapping(name, value)
+    if name == "part_size":
+        if not str(value).isdecimal() or not 5 << 20 <= int(value) <= 1 << 30:
+            raise ValueError(f"part_size must be a number of bytes from 5 MiB to 1 GiB, not {value!r}")
+        return int(value)
     if name == "verify" and isinstance(value, bool | os.PathLike):
         return value if isinstance(value, bool) else os.fspath(value)
     if not isinstance(value, str):
