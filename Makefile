@@ -28,6 +28,7 @@ tools: ## Install MinIO (needs micromamba), Azurite (needs npm), vsftpd, Redis, 
 	scripts/install-redis
 	scripts/install-minio
 	scripts/install-azurite
+	scripts/environment-lowest
 	$(OLDEST)
 
 stress: venv  ## Repeat interrupts, exits and faults at random moments

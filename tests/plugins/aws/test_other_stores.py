@@ -45,6 +45,15 @@ def test_a_checkpoint_saves_where_parts_must_be_equal(minio_bucket):
     assert (tf.train.load_variable(path, "v/.ATTRIBUTES/VARIABLE_VALUE") == saved.numpy()).all()
 
 
+def test_a_file_grows_by_flushes_where_parts_must_be_equal(minio_bucket):
+    require_equal_parts(minio_bucket)
+    with gfile.GFile(minio_bucket / "log", "wb") as file:
+        for _ in range(4):
+            file.write(LARGE)
+            file.flush()
+    assert minio_bucket.get("log") == LARGE * 4
+
+
 @pytest.mark.parametrize(
     "refusal", [error(501, "NotImplemented"), error(405, "MethodNotAllowed"), error(400, "InvalidArgument")]
 )
@@ -56,6 +65,12 @@ def test_a_store_without_copies_or_batch_deletes_takes_the_long_way(minio_bucket
     assert minio_bucket.contents() == {"d/a": LARGE + b"more", "d/c": b"1"}
     gfile.rmtree(minio_bucket / "d")
     assert minio_bucket.keys() == []
+
+
+def test_a_store_without_multipart_uploads_gets_one_put(minio_bucket):
+    minio_bucket.proxy.inject(error(501, "NotImplemented"), on="CreateMultipartUpload")
+    write(minio_bucket / "a", LARGE)
+    assert minio_bucket.get("a") == LARGE
 
 
 def test_a_store_that_takes_a_part_copy_for_an_empty_part_loses_nothing(minio_bucket):

@@ -8,7 +8,7 @@ import socket
 import struct
 import threading
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 from urllib.parse import SplitResult, unquote_to_bytes, urlsplit
 
 import pycurl
@@ -31,6 +31,10 @@ _OPTIONS: dict[int, Any] = {
     pycurl.BUFFERSIZE: 128 << 10,
     pycurl.UPLOAD_BUFFERSIZE: 512 << 10,
     pycurl.NOPROXY: "",  # The settings have applied NO_PROXY already.
+}
+_NO_CHECKS: dict[int, Any] = {
+    **dict.fromkeys((pycurl.SSL_VERIFYPEER, pycurl.SSL_VERIFYHOST), 0),
+    **dict.fromkeys((pycurl.PROXY_SSL_VERIFYPEER, pycurl.PROXY_SSL_VERIFYHOST), 0),
 }
 _HEADERS = [b"accept:", b"expect:", b"user-agent: tffs"]  # A header with no value turns off libcurl's own.
 _NO_CONNECTION = (
@@ -98,7 +102,8 @@ class Host:
             address = parsed.netloc.rpartition("@")[2]
             self._description += f" through the proxy {address}"
             options |= _proxy_options(parsed, address)
-        self._options_to_try = [options | _trust_options(path) for path in authorities or [None]]
+        trusts = [_trust_options(path) for path in authorities] if authorities else [_NO_CHECKS]
+        self._options_to_try = [options | trust for trust in trusts]
         self._kept: collections.deque[_Connection] = collections.deque(maxlen=_MOST_KEPT)
         self._last_request = _LastRequest()
 
@@ -113,9 +118,12 @@ class Host:
         """Send one request and receive its reply, whatever the status."""
         # libcurl takes `name;` for a header whose value is empty.
         lines = [(f"{name}: {value}" if value.strip() else f"{name};").encode() for name, value in headers.items()]
-        request = {pycurl.URL: self._url + target, pycurl.CUSTOMREQUEST: method, pycurl.HTTPHEADER: lines + _HEADERS}
-        if method == "HEAD":
-            request[pycurl.NOBODY] = True
+        request = {
+            pycurl.URL: self._url + target,
+            pycurl.CUSTOMREQUEST: method,
+            pycurl.NOBODY: method == "HEAD",
+            pycurl.HTTPHEADER: lines + _HEADERS,
+        }
         *others, last = candidates = self._options_to_try
         for options in others:
             with contextlib.suppress(_UntrustedError):
@@ -144,7 +152,8 @@ class Host:
             curl.perform()
         except pycurl.error as error:
             self._last_request.timed_out = transfer.timed_out
-            transfer.fail(self._failure(*error.args, tunnel_status=curl.getinfo(pycurl.HTTP_CONNECTCODE)))
+            code, reason = cast("tuple[int, str]", error.args)
+            transfer.fail(self._failure(code, reason, curl.getinfo(pycurl.HTTP_CONNECTCODE)))
         finally:
             curl.reset()  # This drops the callbacks, and keeps the connection if it is still good.
         self._kept.append(connection)
@@ -193,10 +202,7 @@ def _configure_socket(descriptor: int, _purpose: int) -> int:
     return pycurl.SOCKOPT_OK
 
 
-def _trust_options(path: str | None) -> dict[int, Any]:
-    if path is None:
-        checks = pycurl.SSL_VERIFYPEER, pycurl.SSL_VERIFYHOST, pycurl.PROXY_SSL_VERIFYPEER, pycurl.PROXY_SSL_VERIFYHOST
-        return dict.fromkeys(checks, 0) | dict.fromkeys((pycurl.CAINFO, pycurl.CAPATH))
+def _trust_options(path: str) -> dict[int, Any]:
     # None removes libcurl's default, which would be trusted as well.
     file, folder = (None, os.fsencode(path)) if os.path.isdir(path) else (os.fsencode(path), None)
     return {pycurl.CAINFO: file, pycurl.PROXY_CAINFO: file, pycurl.CAPATH: folder, pycurl.PROXY_CAPATH: folder}
