@@ -3,6 +3,7 @@
 import os
 import ssl
 
+import fsspec
 import pytest
 
 from tests.plugins import servers
@@ -10,6 +11,8 @@ from tests.plugins.vsftpd import vsftpd
 from tests.support import certificates
 from tests.support.schemes import Scheme, fails, noise, read_at
 from tffs.plugins.fsspec import ftp_login
+from tffs.plugins.fsspec.factory import Factory
+from tffs.plugins.fsspec.ftp import Ftp
 
 CONTENT = noise(6 << 20)
 
@@ -110,6 +113,15 @@ def test_link_whose_size_cannot_be_learned_is_an_error_and_not_a_short_file(tmp_
         assert Scheme.on(store).read("f") == b"0123456789"
         with fails("UNIMPLEMENTED", "SIZE"):
             Scheme.on(store).read("link")
+
+
+def test_change_that_is_repeated_after_a_lost_reply_says_that_it_was_already_made(ftps):
+    plugin, path = Ftp(Factory(fsspec.get_filesystem_class("ftp"), (), ftps.options)), ftps.base.lstrip("/")
+    with pytest.raises(FileExistsError):
+        plugin.mkdir(path)
+    for change in (plugin.delete, plugin.rmdir, lambda source: plugin.rename(source, f"{path}/new")):
+        with pytest.raises(FileNotFoundError):
+            change(f"{path}/gone")
 
 
 def test_directory_that_vsftpd_may_not_read_does_not_look_empty(ftps):

@@ -232,8 +232,25 @@ class Ftp(tffs.Filesystem):
 
     def _call(self, method: str, *paths: str) -> None:
         absolute = [self._absolute(path) for path in paths]
-        with self._client() as client:
-            getattr(client, method)(*absolute)
+        try:
+            with self._client() as client:
+                getattr(client, method)(*absolute)
+        except ftplib.error_perm as error:
+            # A refusal need not give its reason. After a lost reply, tffs must learn that the change was already made.
+            if self.translate_error(error) is error:
+                exists = self._exists(absolute[0])
+                if method == "mkd" and exists:
+                    raise FileExistsError("it already exists") from error
+                if method != "mkd" and not exists:
+                    raise FileNotFoundError("no such file or directory") from error
+            raise
+
+    def _exists(self, absolute: str) -> bool:
+        try:
+            self._stat(absolute)
+        except FileNotFoundError as error:
+            return isinstance(error, _BrokenLinkError)
+        return True
 
     def translate_error(self, error: Exception) -> Exception:
         if type(error) is ssl.SSLError:  # A server that is ending the session may say so in plain text.

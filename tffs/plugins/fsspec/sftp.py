@@ -1,7 +1,6 @@
-"""SFTP on several connections, each with many requests in flight. fsspec logs in, and paramiko speaks."""
+"""SFTP on several connections, each with many requests in flight. paramiko speaks the protocol."""
 
 import contextlib
-import inspect
 import socket
 import stat as modes
 from collections.abc import Iterator, Sequence
@@ -13,42 +12,39 @@ from paramiko.sftp import CMD_DATA, CMD_READ, CMD_STATUS, CMD_WRITE, int64
 import tffs
 from tffs.plugins.fsspec.factory import Factory
 from tffs.plugins.fsspec.pool import Pool
+from tffs.plugins.fsspec.ssh.host_key import policy_of
+from tffs.plugins.fsspec.ssh.login import PARAMIKO_KEYWORDS, Login
 from tffs.plugins.keywords import refuse_unknown
 from tffs.plugins.network import errors
 from tffs.plugins.network.host_names import ServerPaths, refuse_to_empty, replace_in_steps
 
 _CONNECTIONS = 4
-_PACKET = 32 << 10  # Every server takes this much.
+_PACKET = 32 << 10  # Every server accepts requests of this size.
 _LARGEST_READ = 4 << 20
 
 
 class Sftp(tffs.Filesystem):
     def __init__(self, factory: Factory) -> None:
-        self._recipe = factory
-        self._pool = Pool(self._connect, self.translate_error, size=_CONNECTIONS, disconnect=_disconnect)
+        self._login = Login(factory.keywords)
+        self._pool = Pool(self._connect, self.translate_error, size=_CONNECTIONS, disconnect=_Connection.close)
         self._paths = ServerPaths([factory.keywords["host"]], self._stat)
 
     @staticmethod
     def check(factory: Factory) -> None:
-        known = {*inspect.signature(paramiko.SSHClient.connect).parameters, "host", "temppath", "host_key_policy"}
-        refuse_unknown("sftp", factory.options, [*known, "skip_instance_cache"])
+        fsspec_keywords = ["host", "host_key_policy", "temppath", "skip_instance_cache"]
+        refuse_unknown("sftp", factory.options, [*PARAMIKO_KEYWORDS, *fsspec_keywords])
+        policy_of(factory.options.get("host_key_policy"))
 
-    def _connect(self) -> Any:
-        seconds = tffs.io_timeout()
-        fs = self._recipe.new(timeout=seconds, banner_timeout=seconds, auth_timeout=seconds, channel_timeout=seconds)
-        transport = fs.client.get_transport()
-        with contextlib.suppress(AttributeError, OSError):  # A proxy command is no socket.
-            transport.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        transport.stop_thread = bool  # paramiko calls it at exit, before tffs has published the files left open.
-        return fs
+    def _connect(self) -> "_Connection":
+        return _Connection(self._login.connect())
 
     @contextlib.contextmanager
     def _client(self) -> Iterator[Any]:
-        with self._pool.borrow() as fs:
-            channel = fs.ftp.get_channel()
+        with self._pool.borrow() as connection:
+            channel = connection.sftp.get_channel()
             channel.settimeout(tffs.io_timeout())
             try:
-                yield fs.ftp
+                yield connection.sftp
             except OSError as error:
                 if channel.closed or not channel.get_transport().is_active():
                     raise ConnectionResetError("the connection to the SFTP server was lost") from error
@@ -89,7 +85,7 @@ class Sftp(tffs.Filesystem):
             stat, count = _stat(file.stat()), 0
             size = 0 if stat.is_dir else min(len(buffer), stat.size - offset, _LARGEST_READ)
             spans = [(start, min(_PACKET, size - start)) for start in range(0, size, _PACKET)]
-            requests = [(file.handle, int64(offset + start), length) for start, length in spans]
+            requests = [(length, (file.handle, int64(offset + start), length)) for start, length in spans]
             for (_, length), data in zip(spans, _exchange(client, CMD_READ, requests), strict=True):
                 buffer[count : count + len(data)] = data
                 count += len(data)
@@ -106,7 +102,19 @@ class Sftp(tffs.Filesystem):
         self._call("remove", path)
 
     def mkdir(self, path: str) -> None:
-        self._call("mkdir", path)
+        try:
+            self._call("mkdir", path)
+        except OSError as error:
+            if type(error) is OSError and self._exists(path):  # SFTP has no code for this.
+                raise FileExistsError("it already exists") from error
+            raise
+
+    def _exists(self, path: str) -> bool:
+        try:
+            self.stat(path)
+        except FileNotFoundError:
+            return False
+        return True
 
     def rmdir(self, path: str) -> None:
         self._call("rmdir", path)
@@ -121,13 +129,10 @@ class Sftp(tffs.Filesystem):
         except OSError as error:
             if "support" not in str(error).lower():
                 raise
-            try:
-                self.stat(target)
-            except FileNotFoundError:
+            if not self._exists(target):
                 self._call("rename", source, target)
-            else:
-                if self._paths.absolute(source) != self._paths.absolute(target):
-                    replace_in_steps(source, target, lambda *paths: self._call("rename", *paths), self.delete)
+            elif self._paths.absolute(source) != self._paths.absolute(target):
+                replace_in_steps(source, target, lambda *paths: self._call("rename", *paths), self.delete)
 
     def _call(self, method: str, *paths: str) -> None:
         absolute = [self._paths.absolute(path) for path in paths]
@@ -140,14 +145,32 @@ class Sftp(tffs.Filesystem):
         if isinstance(error, paramiko.SSHException | paramiko.SFTPError):
             if "No authentication methods" in str(error):
                 return tffs.StatusError(tffs.Code.UNAUTHENTICATED, "give a password or key_filename, or run an agent")
-            if isinstance(error, paramiko.BadHostKeyException) or "key" in str(error) or "known_hosts" in str(error):
+            if "key" in str(error) or "known_hosts" in str(error):
                 return tffs.StatusError(tffs.Code.UNAUTHENTICATED, str(error))
             return ConnectionResetError(str(error))
         return errors.translate(error)
 
 
+class _Connection:
+    def __init__(self, ssh: Any) -> None:
+        self._ssh, self._transport = ssh, ssh.get_transport()
+        try:
+            self.sftp = ssh.open_sftp()
+        except BaseException:
+            ssh.close()
+            raise
+        with contextlib.suppress(AttributeError, OSError):  # The way through a proxy is no TCP socket.
+            self._transport.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        # paramiko calls this method at exit, before tffs has published the files that were left open.
+        self._transport.stop_thread = lambda: None
+
+    def close(self) -> None:
+        del self._transport.stop_thread
+        self._ssh.close()
+
+
 class _Writer:
-    """It opens the file for each write, so it goes on over a new connection."""
+    """It opens the file for each write, so it can go on over a new connection."""
 
     def __init__(self, sftp: Sftp, absolute: str) -> None:
         self._sftp, self._path = sftp, absolute
@@ -156,10 +179,8 @@ class _Writer:
         with self._sftp._client() as client, _opened(client, self._path, "r+b") as file:
             if file.stat().st_size < offset:  # Writing on would leave a hole of zeros.
                 raise tffs.StatusError(tffs.Code.ABORTED, "another writer cut the file short")
-            starts = range(0, len(data), _PACKET)
-            _exchange(
-                client, CMD_WRITE, [(file.handle, int64(offset + i), bytes(data[i : i + _PACKET])) for i in starts]
-            )
+            packets = {offset + i: bytes(data[i : i + _PACKET]) for i in range(0, len(data), _PACKET)}
+            _exchange(client, CMD_WRITE, [(len(each), (file.handle, int64(at), each)) for at, each in packets.items()])
         return len(data)
 
     def flush(self, durable: bool) -> None:
@@ -185,32 +206,40 @@ def _opened(client: Any, path: str, mode: str) -> Iterator[Any]:
     client._request(paramiko.sftp.CMD_CLOSE, file.handle)
 
 
-class _Replies(dict[int, tuple[int, Any]]):
-    __hash__ = object.__hash__  # type: ignore[assignment]
+class _Replies:
+    """Collects the replies to a batch of requests, which paramiko hands to `_async_response`."""
+
+    def __init__(self) -> None:
+        self.sizes: dict[int, int] = {}
+        """By request number, the bytes of content that the request moves."""
+        self.arrived: dict[int, tuple[int, Any]] = {}
 
     def _async_response(self, kind: int, message: Any, number: int) -> None:
-        self[number] = kind, message
+        self.arrived[number] = kind, message
+        tffs.report_progress(self.sizes[number])
 
 
-def _exchange(client: Any, command: int, requests: Sequence[tuple[Any, ...]]) -> list[bytes]:
-    """Send all the requests, then check every reply. paramiko's own pipelining loses errors, and starts threads."""
-    replies = _Replies()
-    numbers = [client._async_request(replies, command, *request) for request in requests]
-    while len(replies) < len(numbers):
-        client.get_channel().settimeout(tffs.io_timeout())
+def _exchange(client: Any, command: int, requests: Sequence[tuple[int, tuple[Any, ...]]]) -> list[bytes]:
+    """Send all the requests, each given as its size and its arguments, and then check every reply.
+
+    paramiko's own pipelining loses errors, and starts threads.
+    """
+    replies, channel = _Replies(), client.get_channel()
+    tffs.report_progress(0)
+    for size, arguments in requests:
+        replies.sizes[client._async_request(replies, command, *arguments)] = size
+        while channel.recv_ready():  # On a slow link the sending takes long, and early replies show the progress.
+            client._read_response()
+    while len(replies.arrived) < len(requests):
+        channel.settimeout(tffs.io_timeout())
         client._read_response()
     results = []
-    for kind, message in map(replies.__getitem__, numbers):
+    for kind, message in (replies.arrived[number] for number in replies.sizes):
         if kind == CMD_STATUS:
             with contextlib.suppress(EOFError):
                 client._convert_status(message)
         results.append(message.get_string() if kind == CMD_DATA else b"")
     return results
-
-
-def _disconnect(fs: Any) -> None:
-    del fs.client.get_transport().stop_thread
-    fs.client.close()
 
 
 def _stat(found: Any) -> tffs.Stat:

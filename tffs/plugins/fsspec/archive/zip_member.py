@@ -111,7 +111,7 @@ def _deflate64(stored: _Locked) -> Iterator[bytes]:
     try:
         import inflate64
     except ImportError:
-        raise NotImplementedError("the member is in Deflate64; install the extra `archives`") from None
+        raise NotImplementedError("the member is in Deflate64; install inflate64 (in the extra `archives`)") from None
     # inflate64 1.0 never lets go of an input object, so it is given the same one again and again.
     inflater, reused = inflate64.Inflater(), bytearray(_DEFLATE64_INPUT)
     for data in _pieces_of(stored):
@@ -138,7 +138,7 @@ def _xz(stored: _Locked) -> Iterator[bytes]:
 
 def _zstandard(stored: _Locked) -> Iterator[bytes]:
     if "zstd" not in fsspec.compression.compr:
-        raise NotImplementedError("the member is in Zstandard; install the extra `archives`")
+        raise NotImplementedError("the member is in Zstandard; install backports.zstd (in the extra `archives`)")
     return _pieces_of(fsspec.compression.compr["zstd"](stored, mode="rb"))
 
 
