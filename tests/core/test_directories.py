@@ -207,3 +207,9 @@ def test_reply_does_not_answer_for_the_next_binding():
         recent_replies.offer(Owner(), "stat", "f", {"f": "old"}, recent_replies.latest_change())
         gc.collect(0)
         assert recent_replies.take(Owner(), "stat", "f") is None
+
+
+@pytest.mark.parametrize("kind", [Bare, Folders])
+def test_mkdir_without_a_parent_points_to_makedirs(kind):
+    with fails(Code.NOT_FOUND, "makedirs"):
+        operations_of(kind()).create_dir("x://absent/d")

@@ -14,6 +14,7 @@ from tffs.core.dirs.deletion import delete_keys
 from tffs.core.dirs.listing import HADOOP_MARKER, PAGE, Keys, list_keys
 from tffs.core.dirs.store import (
     DIRECTORY,
+    NO_PARENT,
     Listing,
     Store,
     check_rename_target,
@@ -167,7 +168,7 @@ class FlatDirectories(Store):
         if found:
             raise StatusError(Code.ALREADY_EXISTS, "it already exists")
         if unless(Code.PERMISSION_DENIED, self._is_directory, paths.parent(path)) is False:
-            raise missing("the parent directory does not exist")
+            raise missing(NO_PARENT)
         self._put_empty(f"{path}/")
 
     def create_dirs(self, path: str) -> None:

@@ -10,6 +10,7 @@ from tffs.core.calls.results import checked_stat
 from tffs.core.dirs.store import (
     ABSENT,
     DIRECTORY,
+    NO_PARENT,
     Listing,
     Store,
     UndeletedError,
@@ -58,7 +59,7 @@ class RealDirectories(Store):
         parent = paths.parent(path)
         found = unless(Code.NOT_FOUND, self.stat, parent)
         if not found:
-            raise missing("the parent directory does not exist")
+            raise missing(NO_PARENT)
         if not found.is_dir:
             raise wrong_kind("a parent is a file")
 

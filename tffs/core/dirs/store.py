@@ -23,6 +23,7 @@ Listing = dict[str, Stat | None]
 """The names in a directory, each with its `Stat` if that came for free."""
 
 DIRECTORY = Stat(is_dir=True)
+NO_PARENT = "the parent directory does not exist; `tf.io.gfile.makedirs` creates a directory with its parents"
 ABSENT = Code.NOT_FOUND, Code.FAILED_PRECONDITION
 """How a path fails that is missing, or that lies below a file."""
 
