@@ -48,7 +48,9 @@ def test_bundle_follows_the_markers_and_platform_of_its_target_and_leaves_tensor
     code, said = pack(project, "--format", "bundle", "-o", "out", *target)
     assert code == 0, said
     wheels = {path.name.split("-")[0]: path.name for path in tmp_path.glob("out/wheels/*")}
-    assert sorted(wheels) == ["armed", "backport", "client", "fsspec", "packaging", "quick", "tffs_sdk", "tomli"]
+    for_requests = {"requests", "certifi", "charset_normalizer", "idna", "urllib3"}
+    for_tffs = {"tffs_sdk", "fsspec", "packaging", "tomli", *for_requests}
+    assert set(wheels) == {"armed", "backport", "client", "quick", *for_tffs}
     assert wheels["armed"].endswith("aarch64.whl")
     assert "tensorflow-cpu" not in index.asked
     assert (tmp_path / "out/requirements.txt").read_text().count("--hash=sha256:") == len(wheels)

@@ -1,12 +1,19 @@
 """`http://` and `https://` against servers with the habits of real ones."""
 
 import base64
+import email.utils
+import itertools
+import os
+import time
 
 import pytest
 
+import tffs
 from tests.plugins.web import Site
 from tests.support import certificates
+from tests.support.fault_proxy import tunnel
 from tests.support.schemes import Scheme, fails, noise, read_at, read_on
+from tffs.plugins.http import Http
 
 pytestmark = pytest.mark.every_version
 
@@ -55,6 +62,7 @@ def test_server_that_ignores_range_is_read_in_one_download(site, web, lengths):
 def test_reply_that_breaks_off_is_resumed(site, web, ranges, lengths):
     site.ranges, site.lengths = ranges, lengths
     reader = web.open("f")
+    read_at(reader, 2_000_000, 1)  # Going back then needs a new request.
     site.cuts = 2
     assert read_on(reader, 0) == CONTENT
     assert not site.cuts
@@ -107,7 +115,7 @@ def test_credentials_follow_a_redirect_only_within_their_origin(site, web):
     assert {(headers["Authorization"], headers["X-Api-Key"]) for _, headers in site.requests} == {(basic, "secret")}
     assert {target for target, _ in other.requests} == {"/f?sig=%7e"}
     assert {name for _, headers in other.requests for name in headers} == {
-        *("Host", "Accept-Encoding", "Range", "User-Agent")
+        *("Host", "Accept", "Accept-Encoding", "Range", "User-Agent")
     }
 
 
@@ -132,11 +140,41 @@ def test_https_checks_the_certificate_and_never_falls_back_to_http(site, web, tm
             Scheme("https", secure.host, ca_file=str(tmp_path / "absent")).read("f")
 
 
-def test_proxy_variable_is_honoured(site, tmp_path, monkeypatch):
+@pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"])
+def test_authorities_come_from_the_usual_variables(site, web, tmp_path, monkeypatch, variable):
+    issued = certificates.issue(tmp_path)
+    for name in ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv(variable, issued.ca_file)
+    with Site(site.folder, certificates=issued) as secure:
+        assert Scheme("https", secure.host).stat("f").size == len(CONTENT)
+
+
+@pytest.fixture
+def set_proxy(monkeypatch):
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    return lambda scheme, url: monkeypatch.setenv(f"{scheme}_proxy", url)
+
+
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_https_proxy_gets_its_password_only_over_checked_tls(site, web, tmp_path, set_proxy, scheme):
+    issued = certificates.issue(tmp_path)
+    with Site(site.folder, certificates=issued) as secure, Site(tmp_path, certificates=issued) as proxy:
+        set_proxy(scheme, f"https://me:pass@{proxy.host}")
+        with fails("UNAUTHENTICATED", "certificate"):
+            Scheme(scheme, secure.host).stat("f")
+        assert not proxy.requests
+        proxy.upstream_port = secure.port
+        proxy.script = [tunnel if scheme == "https" else lambda request: request.reply(200, CONTENT)]
+        assert Scheme(scheme, secure.host, ca_file=issued.ca_file).stat("f").size == len(CONTENT)
+    assert [headers["Proxy-Authorization"] for _, headers in proxy.requests] == ["Basic bWU6cGFzcw=="]
+    assert not any("Proxy-Authorization" in headers for _, headers in secure.requests)
+
+
+def test_proxy_variable_is_honoured(site, tmp_path, set_proxy):
     with Site(tmp_path) as proxy:
-        monkeypatch.setenv("http_proxy", f"http://me:pass@{proxy.host}")
-        for name in ("no_proxy", "NO_PROXY"):
-            monkeypatch.delenv(name, raising=False)
+        set_proxy("http", f"http://me:pass@{proxy.host}")
         proxy.script = [lambda request: request.reply(200, b"data")]
         assert Scheme("http", site.host).stat("f?a=%2f").size == 4
     ((target, headers),) = proxy.requests
@@ -161,6 +199,140 @@ def test_index_page_lists_names_that_can_be_opened(site):
     scheme = Scheme("http", site.host)
     listed = [name for name in scheme.get_children("d") if not scheme.is_directory(f"d/{name}")]
     assert sorted(scheme.read(f"d/{name}").decode() for name in listed) == sorted(names)
+
+
+@pytest.mark.parametrize("filler", [b"x", b"<"], ids=["text", "one tag"])
+def test_index_page_that_never_ends_is_refused(site, filler):
+    def endless(request):
+        request.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n" + filler)
+        while True:
+            request.wfile.write(b"x" * (1 << 20))
+
+    site.script = [endless]
+    with fails("RESOURCE_EXHAUSTED", "index page"):
+        Http().listdir(f"{site.host}/")
+
+
+def test_interim_reply_is_never_taken_for_the_answer(site, web):
+    def hint_first(request):
+        request.wfile.write(b"HTTP/1.1 103 Early Hints\r\nLink: </x>\r\n\r\nHTTP/1.1 102 Processing\r\n\r\n")
+        request.reply(200, b"abc")
+
+    site.script = [hint_first]
+    assert [web.stat(name).size for name in ("hinted", "f")] == [3, len(CONTENT)]
+    assert site.connections == 1
+
+
+def targets(site):
+    return [target for target, _ in site.requests]
+
+
+def test_open_file_asks_the_hub_once(site, web):
+    site.redirects = {"/hub": "/f?signature=1"}
+    reader = web.open("hub")
+    for offset in (2_500_000, 0, 1_200_000):
+        assert read_at(reader, offset, 10) == CONTENT[offset : offset + 10]
+    assert targets(site).count("/hub") == 1
+
+
+def test_open_file_stays_on_its_mirror_and_the_next_open_moves(site, web):
+    (site.folder / "other").write_bytes(other := noise(len(CONTENT), 1))
+    site.redirects = {"/latest": "/f"}
+    reader = web.open("latest")
+    site.redirects = {"/latest": "/other"}
+    web.stat("latest")
+    assert read_on(reader, 0) == CONTENT
+    assert web.read("latest") == other
+
+
+def test_target_that_has_expired_is_looked_up_again(site, web):
+    site.redirects = {"/hub": "/f?signature=1"}
+    reader = web.open("hub")
+    site.redirects = {"/hub": "/f?signature=2", "/f?signature=1": "/expired"}
+    assert read_on(reader, 0) == CONTENT
+    site.requests.clear()
+    assert read_at(reader, 100, 10) == CONTENT[100:110]
+    assert set(targets(site)) == {"/f?signature=2"}
+
+
+def test_cookie_from_a_redirect_goes_with_every_range(site, web):
+    site.script = [lambda request: request.reply(302, Location="/f", **{"Set-Cookie": "pass=1; Path=/"})]
+    assert read_at(web.open("gate"), 1000, 10) == CONTENT[1000:1010]
+    assert {headers["Cookie"] for target, headers in site.requests if target == "/f"} == {"pass=1"}
+
+
+def test_netrc_password_goes_only_to_a_server_that_asks(site, web, tmp_path, monkeypatch):
+    (tmp_path / "netrc").write_text("machine 127.0.0.1 login me password pass")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    site.script = [None, lambda request: request.reply(401)]
+    assert [web.stat("f").size for _ in range(2)] == [len(CONTENT)] * 2
+    assert [headers["Authorization"] for _, headers in site.requests] == [None, None, "Basic bWU6cGFzcw=="]
+
+
+def behind_a_cdn(site, modified):
+    """Every reply has an ETag of its own."""
+    numbers = itertools.count()
+    site.describe = lambda: {
+        "ETag": f'"{next(numbers)}"',
+        "Last-Modified": email.utils.formatdate(modified, usegmt=True),
+    }
+
+
+@pytest.mark.parametrize("ranges", [True, False])
+def test_etags_may_differ_while_length_and_date_agree(site, web, ranges):
+    behind_a_cdn(site, 1e9)
+    site.ranges = ranges
+    reader = web.open("f")
+    read_at(reader, 2_000_000, 1)  # Going back then needs a new request.
+    site.cuts = 1
+    assert read_on(reader, 0) == CONTENT
+    assert read_at(reader, len(CONTENT), 1) == b""
+
+
+@pytest.mark.parametrize("change", ["first bytes", "date", "too recent to tell"])
+def test_new_etag_is_a_new_version_at_any_other_sign_of_change(site, web, change):
+    behind_a_cdn(site, time.time() + 600 if change == "too recent to tell" else 1e9)
+    reader = web.open("f")
+    (site.folder / "f").write_bytes(b"new" + CONTENT[3:] if change == "first bytes" else CONTENT[:-3] + b"new")
+    if change == "date":
+        behind_a_cdn(site, 1e9 + 1)
+    with fails("ABORTED"):
+        read_on(reader, 0)
+
+
+@pytest.mark.parametrize("value", ["25", "Sun, 09 Sep 2001 01:47:05 GMT"])
+def test_retry_after_is_passed_on(site, value):
+    head = f"HTTP/1.1 429 -\r\nDate: Sun, 09 Sep 2001 01:46:40 GMT\r\nRetry-After: {value}\r\nContent-Length: 0\r\n\r\n"
+    site.script = [lambda request: request.wfile.write(head.encode())]
+    with fails("UNAVAILABLE") as caught:
+        Http().stat(f"{site.host}/f")
+    assert caught.value.retry_after == 25
+
+
+def test_progress_is_reported_as_the_bytes_arrive(site, web, monkeypatch):
+    counts = []
+    monkeypatch.setattr(tffs, "report_progress", counts.append)
+    assert Http().read_into(f"{site.host}/f", 0, memoryview(bytearray(len(CONTENT))))[0] == sum(counts) == len(CONTENT)
+    assert counts[0] == 0 < max(counts) < len(CONTENT)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_forked_child_leaves_its_parents_connection_alone(site, web):
+    plugin, path = Http(), f"{site.host}/f"
+    plugin.stat(path)
+    if not (child := os.fork()):
+        try:
+            os._exit(plugin.stat(path).size != len(CONTENT))
+        finally:
+            os._exit(1)
+    assert os.waitpid(child, 0)[1] == 0
+    assert plugin.stat(path).size == len(CONTENT)
+    assert site.connections == 2
+
+
+def test_cache_keeps_apart_what_other_headers_fetched():
+    endpoints = [Http(headers).__tffs_endpoint__("host/f") for headers in ({"Tenant": "a"}, {"Tenant": "a"}, {})]
+    assert endpoints[0] == endpoints[1] != endpoints[2]
 
 
 def test_changes_are_unimplemented(web):

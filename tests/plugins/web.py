@@ -40,7 +40,7 @@ class _Handler(http.server.SimpleHTTPRequestHandler):
         if not (file := Path(self.translate_path(self.path))).is_file():
             return super().do_GET()
         content, about = file.read_bytes(), file.stat()
-        headers = {"ETag": f'"{about.st_mtime_ns}-{about.st_size}"'}
+        headers = {"ETag": f'"{about.st_mtime_ns}-{about.st_size}"', **site.describe()}
         if site.ranges and (wanted := re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers["Range"] or "")):
             start, last = int(wanted[1]), min(int(wanted[2]), len(content) - 1)
             if start > last:
@@ -52,6 +52,8 @@ class _Handler(http.server.SimpleHTTPRequestHandler):
         pieces = [*iter(lambda source=io.BytesIO(content): source.read(50_000), b""), b""]  # noqa: B008
         body = b"".join(b"%x\r\n%s\r\n" % (len(piece), piece) for piece in pieces)
         return self.reply(200, body, **headers, **{"Transfer-Encoding": "chunked"})
+
+    do_CONNECT = do_PUT = do_POST = do_GET
 
     def reply(self, status, body=b"", **headers):
         self.send_response(status)
@@ -84,13 +86,17 @@ class _Running(socketserver.ThreadingTCPServer):
 
 
 class Site(_Running):
-    """`script` holds what to do instead for the next requests, and `cuts` how many long replies break off."""
+    """`script` holds what to do instead for the next requests, and `cuts` how many long replies break off.
+
+    `describe` returns further headers for a file.
+    """
 
     def __init__(self, folder, ranges=True, lengths=True, certificates=None):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.folder, self.ranges, self.lengths = folder, ranges, lengths
         self.requests, self.script, self.redirects = [], [], {}
         self.connections = self.cuts = 0
+        self.describe = dict
         self.host = f"127.0.0.1:{self.port}"
         if certificates:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

@@ -1,23 +1,64 @@
-"""`http://` and `https://`, read-only. Only GET is sent, since many servers and all presigned URLs refuse HEAD."""
+"""`http://` and `https://`, read-only. Only GET is sent, since many servers and all presigned URLs refuse HEAD.
 
+`stat` probes a URL: it follows the redirects and asks for the first few bytes. Opening the file keeps what that probe
+found, and the ranges that follow go straight to the redirect's target. A hub is then asked once for each file, and a
+file stays on one mirror.
+"""
+
+import collections
 import contextlib
-import email.utils
-import html.parser
+import dataclasses
 import re
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
 from typing import Any
-from urllib.parse import quote, unquote, urljoin, urlsplit
+from urllib.parse import urlsplit
 
 import tffs
-from tffs.plugins.network import errors
-from tffs.plugins.network.http_client import Client, Reply
+from tffs.plugins.network import errors, index_page
+from tffs.plugins.network.dates import parse_date
 from tffs.plugins.network.sequential_reader import SequentialReader
+from tffs.plugins.network.transport import Reply
+from tffs.plugins.network.web_client import Location, WebClient
 
 _RANGE = re.compile(r"bytes[ =](?:(?P<start>\d+)-(?P<last>\d+)|\*)/(?P<size>\d+|\*)")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"[\t -~\x80-\xff]*")
-_STEP = 1 << 20
 _MOST_REMEMBERED = 4096
+_PROBE_SIZE = 512
+_SETTLED_SECONDS = 2
+
+
+@dataclasses.dataclass(frozen=True)
+class _Probe:
+    """What one look at a URL found."""
+
+    location: Location
+    stat: tffs.Stat
+    has_ranges: bool = False
+    first_bytes: bytes | None = None
+    """None unless the file's date is old enough to show the next change. A date counts only whole seconds."""
+
+    def may_be(self, stat: tffs.Stat) -> bool:
+        """Whether `stat` could be this same content, under the ETag that another server of a CDN gives it."""
+        return self.first_bytes is not None and (stat.size, stat.mtime) == (self.stat.size, self.stat.mtime)
+
+
+class _Recent:
+    """Probes by path. The one that was used longest ago makes room."""
+
+    def __init__(self) -> None:
+        self._probes: collections.OrderedDict[str, _Probe] = collections.OrderedDict()
+
+    def get(self, path: str) -> _Probe | None:
+        with contextlib.suppress(KeyError):
+            self._probes.move_to_end(path)
+        return self._probes.get(path)
+
+    def store(self, path: str, probe: _Probe) -> None:
+        self._probes[path] = probe
+        if len(self._probes) > _MOST_REMEMBERED:
+            self._probes.popitem(last=False)
 
 
 class Http(tffs.Filesystem):
@@ -25,9 +66,10 @@ class Http(tffs.Filesystem):
     _scheme = "http"
 
     def __init__(self, headers: Mapping[str, str] | None = None, ca_file: str | None = None) -> None:
-        self._client = Client(headers or {}, ca_file)
-        # For a path that was asked about and not yet opened: its Stat if the server ignores Range, or else None.
-        self._probed: dict[str, tffs.Stat | None] = {}
+        self._headers = dict(headers or {})
+        self._client = WebClient(self._headers, ca_file)
+        # Kept apart, so that a `stat` that is sent to another mirror does not move a file that is open.
+        self._last_seen, self._opened = _Recent(), _Recent()
 
     @classmethod
     def check_options(cls, options: dict[str, Any]) -> None:
@@ -37,105 +79,118 @@ class Http(tffs.Filesystem):
             if not (isinstance(value, str) and _HEADER_NAME.fullmatch(name) and _HEADER_VALUE.fullmatch(value)):
                 raise ValueError(f"the header {name!r} needs a plain name, and one line of text as its value")
 
-    def stat(self, path: str) -> tffs.Stat:
-        stat, has_ranges = self._probe(path)
-        if len(self._probed) >= _MOST_REMEMBERED:
-            self._probed.clear()
-        self._probed[path] = None if has_ranges else stat
-        return stat
+    def __tffs_endpoint__(self, path: str) -> str:
+        """The path names the host. A header can select other content at the same URL."""
+        return f"{self._scheme} {sorted(self._headers.items())}"
 
-    def _probe(self, path: str) -> tuple[tffs.Stat, bool]:
-        with self._get(path, 0, 1) as reply:
-            if _is_index(reply):
-                return tffs.Stat(is_dir=True), False
-            if reply.status == 200:
-                return _stat(reply, _length(reply)), False
-            if (size := _span(reply)[2]) is not None:
-                return _stat(reply, size), size > 0
-        with self._get(path) as reply:
-            return _stat(reply, _length(reply)), False
+    def stat(self, path: str) -> tffs.Stat:
+        probe = self._probe(path, self._last_seen.get(path))
+        self._last_seen.store(path, probe)
+        return probe.stat
 
     def open_reader(self, path: str) -> tffs.Reader:
-        try:
-            known = self._probed.pop(path)
-        except KeyError:
-            stat, has_ranges = self._probe(path)
-            known = None if has_ranges else stat
-        if known is None:
-            raise NotImplementedError
-        seen = known
+        probe = self._last_seen.get(path) or self._probe(path)
+        self._opened.store(path, probe)
+        if probe.has_ranges:
+            raise NotImplementedError  # tffs then reads ahead, through `read_into`.
+        seen = probe.stat
 
         def download() -> Reply:
             nonlocal seen
-            reply = self._request(path, {})
-            seen = _stat(reply, seen.size if reply.length is None else reply.length)
+            reply, _ = self._get(path, probe)
+            stat = _stat(reply, seen.size if reply.length is None else reply.length)
+            try:
+                seen = self._identify(path, probe, stat)
+            except BaseException:
+                reply.close()
+                raise
             return reply
 
         return SequentialReader(download, lambda: seen)
 
     def read_into(self, path: str, offset: int, buffer: memoryview) -> tuple[int, tffs.Stat]:
-        with self._get(path, offset, len(buffer)) as reply:
+        probes = self._opened if self._opened.get(path) else self._last_seen
+        known = probes.get(path)
+        tffs.report_progress(0)
+        reply, location = self._get(path, known, range(offset, offset + len(buffer)))
+        with contextlib.closing(reply):
+            if known and location.url != known.location.url:
+                known = dataclasses.replace(known, location=location)
+                probes.store(path, known)
             start, end, size = _span(reply) if reply.status != 200 else (0, reply.length, reply.length)
             if reply.status == 416:
-                return 0, self._probe(path)[0]
-            stat = self._probe(path)[0] if size is None else _stat(reply, size)
+                return 0, self._probe(path, known, via=known).stat
             if start > offset:
                 raise tffs.StatusError(tffs.Code.DATA_LOSS, f"asked for bytes from {offset}, and got them from {start}")
-            while start < offset and (skipped := len(reply.read(min(_STEP, offset - start)))):
+            if size is None:
+                stat = self._probe(path, known, via=known).stat
+            else:
+                stat = self._identify(path, known, _stat(reply, size))
+            while start < offset and (skipped := len(reply.read_content(offset - start))):
                 start += skipped
-            wanted, count = buffer[: max(0, (stat.size if end is None else end) - offset)], 0
-            while count < len(wanted):
-                if not (more := reply.read_into(wanted[count:])):
-                    raise ConnectionResetError("the reply ended early")
-                count += more
-            return count, stat
+            return _fill(buffer[: max(0, (stat.size if end is None else end) - offset)], reply.read_content), stat
 
     def listdir(self, path: str) -> set[str]:
-        """The entries that an index page links to, as Apache, nginx and `python -m http.server` write it."""
-        with self._get(path) as reply:
-            page = b"".join(iter(lambda: reply.read(_STEP), b""))
-        links = _Links()
-        links.feed(page.decode(errors="replace"))
-        here = urlsplit(reply.url)
-        names = set()
-        for link in (urlsplit(urljoin(reply.url, target)) for target in links.targets):
-            parent, _, name = unquote(link.path).rstrip("/").rpartition("/")
-            if link.netloc == here.netloc and not link.query and f"{parent}/" == unquote(here.path or "/"):
-                # A name must make a URL when it is joined to its directory.
-                names.add(re.sub(r"[?#]|%(?=[0-9A-Fa-f]{2})", lambda match: quote(match[0]), name))
-        return names
+        reply, location = self._get(path)
+        with contextlib.closing(reply):
+            return index_page.entries(location.url, iter(reply.read_in_time, b""))
 
     def translate_error(self, error: Exception) -> Exception:
         return errors.translate(error)
 
-    def _get(self, path: str, offset: int = 0, size: int | None = None) -> contextlib.closing[Reply]:
-        headers = {} if size is None else {"Range": f"bytes={offset}-{offset + size - 1}"}
-        return contextlib.closing(self._request(path, headers))
+    def _identify(self, path: str, known: _Probe | None, stat: tffs.Stat) -> tffs.Stat:
+        """The version that a reply came from. If only its ETag is new, the file's first bytes decide."""
+        if known and stat != known.stat and known.may_be(stat):  # noqa: SIM102
+            if self._probe(path, known, via=known).stat == known.stat:
+                return known.stat
+        return stat
 
-    def _request(self, path: str, headers: dict[str, str]) -> Reply:
-        reply = self._client.get(f"{self._scheme}://{path}", headers)
-        if reply.status not in ((200, 206, 416) if headers else (200,)):
+    def _probe(self, path: str, earlier: _Probe | None = None, via: _Probe | None = None) -> _Probe:
+        """Look at a URL. A file keeps its `earlier` version while its length, date and first bytes are the same."""
+        reply, location = self._get(path, via, range(_PROBE_SIZE))
+        with contextlib.closing(reply):
+            if _is_index(reply, location):
+                return _Probe(location, tffs.Stat(is_dir=True))
+            _, end, size = _span(reply) if reply.status != 200 else (0, reply.length, reply.length)
+            _fill(head := memoryview(bytearray(min(end or 0, _PROBE_SIZE))), reply.read_in_time)
+            if reply.status == 200 and size is None:
+                size = _length(reply)
+        has_ranges = reply.status != 200 and bool(size)
+        if size is None:
+            reply, location = self._get(path, via)
+            with contextlib.closing(reply):
+                size = _length(reply)
+        probe = _Probe(location, _stat(reply, size), has_ranges, bytes(head) if _is_settled(reply) else None)
+        if earlier and earlier.may_be(probe.stat) and earlier.first_bytes == bytes(head):
+            return dataclasses.replace(probe, stat=earlier.stat)
+        return probe
+
+    def _get(self, path: str, via: _Probe | None = None, span: range | None = None) -> tuple[Reply, Location]:
+        """Ask where an earlier probe was redirected to. If that target has expired or failed, ask the URL itself."""
+        if via and via.location.url != via.location.named_url:
+            try:
+                return self._get_from(via.location, span)
+            except (tffs.StatusError, OSError) as error:
+                if getattr(error, "retry_after", None):
+                    raise
+        return self._get_from(Location.of(f"{self._scheme}://{path}"), span)
+
+    def _get_from(self, location: Location, span: range | None) -> tuple[Reply, Location]:
+        headers = {"Range": f"bytes={span.start}-{span.stop - 1}"} if span else {}
+        reply, location = self._client.get(location, headers)
+        if reply.status not in ((200, 206, 416) if span else (200,)):
             reply.close()
-            raise errors.for_status(reply.status, reply.reason)
-        return reply
+            raise errors.for_status(reply.status, reply.reason, reply.headers)
+        return reply, location
 
 
 class Https(Http):
     _scheme = "https"
 
 
-class _Links(html.parser.HTMLParser):
-    def __init__(self) -> None:
-        super().__init__()
-        self.targets: list[str] = []
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self.targets += (value for name, value in attrs if tag == "a" and name == "href" and value)
-
-
-def _is_index(reply: Reply) -> bool:
-    url = urlsplit(reply.url)
-    return url.path[-1:] in "/" and not url.query and reply.headers.get_content_type() == "text/html"
+def _is_index(reply: Reply, location: Location) -> bool:
+    url, media_type = urlsplit(location.url), reply.headers.get("Content-Type", "").partition(";")[0]
+    return url.path[-1:] in "/" and not url.query and media_type.strip().lower() == "text/html"
 
 
 def _span(reply: Reply) -> tuple[int, int | None, int | None]:
@@ -148,14 +203,27 @@ def _span(reply: Reply) -> tuple[int, int | None, int | None]:
     return int(match["start"] or 0), end, None if match["size"] == "*" else int(match["size"])
 
 
+def _fill(buffer: memoryview, read: Callable[[int], bytes]) -> int:
+    count = 0
+    while count < len(buffer):
+        if not (data := read(len(buffer) - count)):
+            raise ConnectionResetError("the reply ended early")
+        buffer[count : count + len(data)] = data
+        count += len(data)
+    return count
+
+
 def _length(reply: Reply) -> int:
     """`GFile.read` trusts the size, so where the server gives none the bytes are counted."""
-    if reply.length is not None:
-        return reply.length
-    scrap = memoryview(bytearray(_STEP))
-    return sum(iter(lambda: reply.read_into(scrap), 0))
+    return sum(map(len, iter(reply.read_content, b""))) if reply.length is None else reply.length
 
 
 def _stat(reply: Reply, size: int) -> tffs.Stat:
-    modified = email.utils.parsedate_tz(reply.headers.get("Last-Modified", ""))
-    return tffs.Stat(size=size, mtime=email.utils.mktime_tz(modified) if modified else 0, version=reply.headers["ETag"])
+    modified = parse_date(reply.headers.get("Last-Modified"))
+    return tffs.Stat(size=size, mtime=modified or 0, version=reply.headers.get("ETag"))
+
+
+def _is_settled(reply: Reply) -> bool:
+    modified = parse_date(reply.headers.get("Last-Modified"))
+    now = parse_date(reply.headers.get("Date")) or time.time()
+    return bool(modified and now - modified >= _SETTLED_SECONDS)

@@ -1,9 +1,14 @@
 """The status code for an HTTP status, and for the failures of common network libraries."""
 
+import errno
+import socket
 import ssl
+import time
+from collections.abc import Mapping
 
 import tffs
 from tffs import Code
+from tffs.plugins.network.dates import parse_date
 
 _BY_STATUS = {
     400: Code.INVALID_ARGUMENT,
@@ -35,13 +40,33 @@ _BROKEN_SSH = ("Server connection dropped", "Socket is closed")  # paramiko has 
 _TIMED_OUT = {"TimeoutError", "Timeout", "ReadTimeoutError"}
 
 
-def for_status(status: int, detail: str = "") -> tffs.StatusError:
+def for_status(status: int, detail: str = "", headers: Mapping[str, str] | None = None) -> tffs.StatusError:
+    """The error for a reply. From its `headers` it learns how long the server wants tffs to wait."""
     code = _BY_STATUS.get(status, Code.UNAVAILABLE if status >= 500 else Code.UNKNOWN)
-    return tffs.StatusError(code, f"HTTP {status} {detail}".rstrip())
+    return tffs.StatusError(code, f"HTTP {status} {detail}".rstrip(), retry_after=_retry_after(headers or {}))
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    """`Retry-After` is a number of seconds, or a date by the server's clock."""
+    text = headers.get("Retry-After", "").strip()
+    if text.isascii() and text.isdigit():
+        return float(text)
+    date = parse_date(text)
+    return date and max(0, date - (parse_date(headers.get("Date")) or time.time()))
+
+
+def is_transient(error: Exception) -> bool:
+    """Whether the same request might work later, or at another server."""
+    if isinstance(error := translate(error), tffs.StatusError):
+        return error.code in (Code.UNAVAILABLE, Code.DEADLINE_EXCEEDED)
+    is_unreachable = isinstance(error, OSError) and error.errno in (errno.ENETUNREACH, errno.EHOSTUNREACH)
+    return is_unreachable or isinstance(error, ConnectionError | TimeoutError | socket.gaierror)
 
 
 def translate(error: Exception) -> Exception:
     """An exception that tffs knows, if `error` is a failure of the network. Otherwise `error` itself."""
+    if isinstance(error, tffs.StatusError):
+        return error
     if _has_untrusted_certificate(error):  # Trying again would not help.
         return tffs.StatusError(Code.UNAUTHENTICATED, f"the server's certificate is not trusted: {error}")
     if isinstance(error, ConnectionError | TimeoutError):
@@ -53,11 +78,14 @@ def translate(error: Exception) -> Exception:
     for holder in (error, getattr(error, "response", None)):
         for name in ("status", "status_code", "code"):
             if isinstance(status := getattr(holder, name, None), int) and 400 <= status < 600:
-                return for_status(status, str(error))
+                headers = getattr(holder, "headers", None)
+                return for_status(status, str(error), headers if isinstance(headers, Mapping) else None)
     return error
 
 
 def _has_untrusted_certificate(error: BaseException | None) -> bool:
-    while error and not isinstance(error, ssl.SSLCertVerificationError):
+    seen = set()  # A chain of causes can be a circle.
+    while error and id(error) not in seen and not isinstance(error, ssl.SSLCertVerificationError):
+        seen.add(id(error))
         error = error.__cause__ or error.__context__
-    return error is not None
+    return isinstance(error, ssl.SSLCertVerificationError)

@@ -11,6 +11,8 @@ import tffs
 
 T = TypeVar("T")
 
+_POLL_SECONDS = 0.2
+
 
 class _Threads(concurrent.futures.ThreadPoolExecutor):
     """Its base class refuses work once Python has begun to exit, and asyncio needs it to look up a host's address."""
@@ -43,12 +45,16 @@ def keep_through_exit(fs: Any) -> None:
             finalizer.atexit = False
 
 
-def run(loop: asyncio.AbstractEventLoop, coroutine: Coroutine[Any, Any, T]) -> T:
-    """Wait for a coroutine, and cancel it when the caller has given up."""
+def run(
+    loop: asyncio.AbstractEventLoop, coroutine: Coroutine[Any, Any, T], report: Callable[[], None] | None = None
+) -> T:
+    """Wait for a coroutine, and cancel it when the caller has given up. `report` passes its progress on to tffs."""
     future = asyncio.run_coroutine_threadsafe(coroutine, loop)
     try:
-        while not concurrent.futures.wait([future], min(tffs.io_timeout(), 1)).done:
-            pass
+        while not future.done():
+            concurrent.futures.wait([future], min(tffs.io_timeout(), _POLL_SECONDS))
+            if report:
+                report()
         return future.result()
     finally:
         future.cancel()

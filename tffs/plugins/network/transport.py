@@ -1,0 +1,161 @@
+"""The adjustments to `requests` that the HTTP and WebHDFS plugins share.
+
+- An interim reply, such as 103 Early Hints, is skipped. `http.client` would take it for the answer, and give the real
+  answer to the next request on that connection.
+- A request can be sent with its exact target. urllib3 respells percent escapes, which breaks a URL's signature.
+- The pool of connections has no lock, so a fork cannot leave one held.
+- A body is read as it arrives, and tffs hears of the progress.
+"""
+
+import collections
+import contextlib
+import http.client
+import queue
+import socket
+from collections.abc import Iterator
+from typing import Any
+
+import requests
+import urllib3
+
+import tffs
+
+EXACT_TARGET = ":path"
+"""A header that is not sent. Its value replaces the target in the request line."""
+
+_MOST_HOSTS = 64
+_MOST_IDLE_PER_HOST = 64
+_LARGEST_READ = 1 << 20
+_WORTH_DRAINING = 64 << 10
+_SOCKET_OPTIONS = [
+    (socket.IPPROTO_TCP, socket.TCP_NODELAY, 1),
+    # Otherwise an upload on a slow link ends with megabytes in the kernel's buffer, whose progress nobody can see.
+    (socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, 128 << 10),
+]
+
+
+class _FinalResponse(http.client.HTTPResponse):
+    def begin(self) -> None:
+        super().begin()
+        while http.HTTPStatus.PROCESSING <= self.status < http.HTTPStatus.OK:
+            tffs.io_timeout()  # It raises once the call is over, in case the interim replies never end.
+            self.headers = None  # type: ignore[assignment]
+            super().begin()
+
+
+class _Connection(urllib3.connection.HTTPConnection):
+    response_class = _FinalResponse
+
+    def request(self, method: str, url: str, body: Any = None, headers: Any = None, **keywords: Any) -> None:  # type: ignore[override]
+        headers = dict(headers or {})
+        super().request(method, headers.pop(EXACT_TARGET, url), body, headers, **keywords)
+
+
+class _TlsConnection(_Connection, urllib3.connection.HTTPSConnection):
+    pass
+
+
+class _IdleConnections:
+    """The part of `queue.LifoQueue` that urllib3 uses. When it is empty, urllib3 opens a connection and never waits.
+
+    urllib3 empties each pool at exit. A forked child would hang there on a lock that one of its parent's threads held.
+    """
+
+    def __init__(self, maxsize: int) -> None:
+        self._connections: collections.deque[Any] = collections.deque()
+        self.maxsize = maxsize
+
+    def get(self, block: bool = False, timeout: float | None = None) -> Any:
+        try:
+            return self._connections.pop()
+        except IndexError:
+            raise queue.Empty from None
+
+    def put(self, connection: Any, block: bool = False) -> None:
+        if connection and len(self._connections) < self.maxsize:
+            self._connections.append(connection)
+        elif connection:
+            connection.close()
+
+
+class _Pool(urllib3.HTTPConnectionPool):
+    ConnectionCls = _Connection
+    QueueCls = _IdleConnections  # type: ignore[assignment]
+
+
+class _TlsPool(urllib3.HTTPSConnectionPool):
+    ConnectionCls = _TlsConnection
+    QueueCls = _IdleConnections  # type: ignore[assignment]
+
+
+_POOLS = {"http": _Pool, "https": _TlsPool}
+
+
+class Adapter(requests.adapters.HTTPAdapter):
+    """The transport adapter that brings in the classes above."""
+
+    def __init__(self) -> None:
+        super().__init__(pool_connections=_MOST_HOSTS, pool_maxsize=_MOST_IDLE_PER_HOST)
+
+    def init_poolmanager(self, *arguments: Any, **keywords: Any) -> None:
+        super().init_poolmanager(*arguments, **keywords, socket_options=_SOCKET_OPTIONS)
+        self.poolmanager.pool_classes_by_scheme = _POOLS
+
+    def proxy_manager_for(self, proxy: str, **keywords: Any) -> Any:
+        manager = super().proxy_manager_for(proxy, **keywords, socket_options=_SOCKET_OPTIONS)
+        if not isinstance(manager, urllib3.ProxyManager):
+            raise tffs.StatusError(tffs.Code.INVALID_ARGUMENT, "a SOCKS proxy is not supported; name an HTTP proxy")
+        manager.pool_classes_by_scheme = _POOLS
+        return manager
+
+
+@contextlib.contextmanager
+def plain_errors() -> Iterator[None]:
+    """Raise the error of the socket or of TLS itself, without the layers that requests and urllib3 wrap around it."""
+    try:
+        yield
+    except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
+        cause: BaseException | None = error
+        while type(cause).__module__.startswith(("requests.", "urllib3.")) and cause:
+            cause = cause.__context__
+        if not isinstance(cause, OSError):
+            raise
+        raise type(cause)(*cause.args) from error  # A copy, or the chain of causes would be a circle.
+
+
+class Reply:
+    """A streamed response whose body is still to be read, as the server sent it. Closing it frees the connection."""
+
+    def __init__(self, response: requests.Response) -> None:
+        self.status, self.reason, self.headers = response.status_code, response.reason, response.headers
+        self.length: int | None = response.raw.length_remaining
+        self._response = response
+
+    def read(self, size: int = _LARGEST_READ) -> bytes:
+        """Up to `size` bytes, as soon as any have arrived, and none only at the true end."""
+        with plain_errors():
+            return self._response.raw.read1(min(size, _LARGEST_READ), decode_content=False) or b""
+
+    def read_in_time(self, size: int = _LARGEST_READ) -> bytes:
+        """As `read`, but it raises once the call's deadline has passed, however steadily the bytes come."""
+        tffs.io_timeout()
+        return self.read(size)
+
+    def read_content(self, size: int = _LARGEST_READ) -> bytes:
+        """As `read`, for a file's content, which has no deadline while it keeps moving."""
+        data = self.read(size)
+        tffs.report_progress(len(data))
+        return data
+
+    def seekable(self) -> bool:
+        return False
+
+    def seek(self, offset: int) -> None:
+        raise NotImplementedError("a reply cannot seek")
+
+    def close(self) -> None:
+        """A connection can be used again only after its whole reply was read, so a short rest is read here."""
+        rest = self._response.raw.length_remaining
+        with contextlib.closing(self._response), contextlib.suppress(OSError, urllib3.exceptions.HTTPError):
+            while rest is not None and rest <= _WORTH_DRAINING and self.read_in_time():
+                pass
