@@ -1,10 +1,17 @@
-"""WebHDFS against a real NameNode and DataNode, and its errors against any web server."""
+"""WebHDFS against a real NameNode and DataNode, and its errors and failover against a model."""
+
+import json
+from urllib.parse import parse_qs, urlsplit
 
 import fsspec
 import pytest
 
-from tests.support.fault_proxy import FaultProxy, lose_reply
+import tffs
+from tests.plugins.web import Site
+from tests.support.fault_proxy import FaultProxy, lose_reply, reset
+from tests.support.processes import free_port
 from tests.support.schemes import Scheme, fails, noise
+from tffs.plugins.webhdfs import WebHdfs
 
 
 @pytest.mark.hdfs
@@ -58,6 +65,24 @@ def test_append_whose_reply_is_lost_is_not_repeated(webhdfs, hdfs_cluster):
     assert Scheme.on(webhdfs).read("f") == content
 
 
+@pytest.mark.hdfs
+def test_name_node_understands_the_exclusion_and_the_only_data_node_is_tried_again(webhdfs):
+    authority, _, directory = webhdfs.base.partition("/")
+    with FaultProxy(int(authority.partition(":")[2])) as name_node:
+        addresses = iter([f"http://127.0.0.1:{free_port()}/"])
+
+        def first_data_node_is_down(url):
+            return next(addresses, url) if "namenoderpcaddress" in url else url
+
+        hosts = [f"127.0.0.1:{free_port()}", f"127.0.0.1:{name_node.port}"]
+        scheme = Scheme("webhdfs", f"/{directory}", host=hosts, data_proxy=first_data_node_is_down, **webhdfs.options)
+        scheme.create_dir("")
+        Scheme.on(webhdfs).write("f", b"data")
+        assert scheme.read("f") == b"data"
+    asked = [request.query.get("excludedatanodes") for request in name_node.requests if request.query["op"] == "OPEN"]
+    assert asked[:3] == [None, "127.0.0.1", None]  # The NameNode knew no other replica.
+
+
 def test_web_server_that_is_not_hdfs_does_not_make_files_look_missing(site):
     with fails("UNKNOWN", "do not serve WebHDFS"):
         Scheme("webhdfs", site.host).stat("f")
@@ -68,3 +93,92 @@ def test_standby_name_node_is_unavailable(site):
     site.script = [lambda request: request.reply(403, body)] * 2
     with fails("UNAVAILABLE", "standby"):
         Scheme("webhdfs", site.host, retries=1).stat("f")
+
+
+def answer(document, status=200, **headers):
+    return lambda request: request.reply(status, json.dumps(document).encode(), **headers)
+
+
+def refusal(exception, message=""):
+    return answer({"RemoteException": {"exception": exception, "message": message}}, 403)
+
+
+STATUS = answer({"FileStatus": {"length": 5, "type": "FILE", "modificationTime": 1}})
+
+
+@pytest.mark.parametrize(
+    "standby", [refusal("StandbyException"), refusal("SecurityException", "InvalidToken: StandbyException"), reset]
+)
+def test_active_name_node_is_found_and_remembered(site, tmp_path, standby):
+    with Site(tmp_path) as active:
+        site.script, active.script = [standby], [STATUS] * 2
+        plugin = WebHdfs(host=[f"127.0.0.1:{free_port()}", site.host, active.host])
+        assert [plugin.stat(f"{active.host}/f").size for _ in range(2)] == [5, 5]
+    assert len(site.requests) == 1
+
+
+def test_change_whose_reply_is_lost_is_left_for_tffs_to_repeat(site, tmp_path):
+    with Site(tmp_path) as second:
+        site.script, second.script = [reset], [answer({"boolean": True})]
+        plugin = WebHdfs(host=[site.host, second.host])
+        with pytest.raises(ConnectionError):
+            plugin.mkdir("d")
+        assert not second.requests
+        plugin.mkdir("d")
+
+
+def test_error_names_every_name_node_when_none_is_active(site):
+    site.script, down = [refusal("StandbyException")], f"127.0.0.1:{free_port()}"
+    with fails("UNAVAILABLE", f"{site.host}: Standby.*{down}: .*refused"):
+        WebHdfs(host=[site.host, down]).stat("f")
+
+
+@pytest.mark.parametrize("host", ["nn1,nn2", ["nn1", 9870], "http://nn1"])
+def test_host_that_is_no_name_is_refused(host):
+    with pytest.raises(ValueError, match="NAME:PORT"):
+        Scheme("webhdfs", host=host)
+
+
+@pytest.fixture
+def cluster(site, tmp_path):
+    """A NameNode that names a dead DataNode until a request excludes its IP address, and a DataNode that is alive."""
+    dead = f"localhost:{free_port()}"
+    with Site(tmp_path) as alive:
+
+        def name_node(request):
+            query = parse_qs(urlsplit(request.path).query)
+            if query["op"] == ["GETFILESTATUS"]:
+                return STATUS(request)
+            chosen = alive.host if query.get("excludedatanodes") == ["127.0.0.1"] else dead
+            return request.reply(307, Location=f"http://{chosen}{request.path}")
+
+        site.script = [name_node] * 9
+        yield WebHdfs(host=site.host), alive
+
+
+def test_read_goes_to_another_data_node_and_then_avoids_the_dead_one(site, cluster):
+    plugin, alive = cluster
+    alive.script = [lambda request: request.reply(200, b"hello")] * 2
+    assert [plugin.read("f", 0, 5) for _ in range(2)] == [b"hello"] * 2
+    assert len(site.requests) == 3
+
+
+def test_append_goes_to_another_data_node_and_reports_progress(cluster, monkeypatch):
+    (plugin, alive), content, received, counts = cluster, noise(200_000), [], []
+    monkeypatch.setattr(tffs, "report_progress", counts.append)
+
+    def receive(request):
+        received.append(request.rfile.read(int(request.headers["Content-Length"])))
+        request.reply(200)
+
+    alive.script = [receive]
+    plugin.open_writer("f", True).write_at(5, memoryview(content))
+    assert received == [content]
+    assert max(counts) < sum(counts) == len(content)
+
+
+def test_gateways_retry_after_is_passed_on(site):
+    site.script = [answer({}, 503, **{"Retry-After": 7})]
+    with fails("UNAVAILABLE") as caught:
+        WebHdfs(host=site.host).stat("f")
+    assert caught.value.retry_after == 7
