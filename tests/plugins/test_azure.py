@@ -1,15 +1,20 @@
-"""`az://` against Azurite: tensorflow-io's settings, and the traps of adlfs."""
+"""Azure against Azurite: tensorflow-io's settings, Hadoop's URIs, both kinds of directory, and the traps of adlfs."""
 
 import datetime
+import io
+import threading
 
 import fsspec
 import pytest
 from azure.storage.blob import generate_container_sas
 
+import tffs
+from tests.plugins.hierarchical_account import FOLDER, hierarchical_account
 from tests.plugins.servers import ACCOUNT, KEY
 from tests.plugins.web import Relay
-from tests.support.fault_proxy import FaultProxy, Reply
+from tests.support.fault_proxy import FaultProxy, Reply, relay, reply
 from tests.support.schemes import Scheme, fails, noise
+from tffs.plugins.azure import Azure, client
 
 
 @pytest.fixture
@@ -119,7 +124,7 @@ def test_containers_are_never_created_or_deleted(azurite, container):
     scheme.delete_recursively(container.container_name)
     with fails("FAILED_PRECONDITION"):
         scheme.delete_dir(container.container_name)
-    with fails("NOT_FOUND"):
+    with fails("NOT_FOUND", "az storage container create"):
         scheme.recursively_create_dir("mistyped/logs")
     assert container.exists()
     assert not azurite.client.get_container_client("mistyped").exists()
@@ -192,3 +197,128 @@ def test_rename_keeps_its_source_when_a_pending_copy_fails(proxied, container):
     with fails("ABORTED", "failed"):
         scheme.rename_file("source", "target")
     assert blobs(container) == {"source": b"data"}
+
+
+def test_account_that_forbids_anonymous_access_is_permission_denied(proxied):
+    proxy, scheme = proxied
+    proxy.inject(reply(409, headers={"x-ms-error-code": "PublicAccessNotPermitted"}))
+    with fails("PERMISSION_DENIED", "anonymous"):
+        scheme.stat("f")
+
+
+@pytest.mark.parametrize("name", ["abfs", "abfss", "wasb", "wasbs"])
+def test_hadoops_uris_name_the_same_blobs(container, monkeypatch, name):
+    monkeypatch.setenv("TF_AZURE_STORAGE_KEY", KEY)
+    host = f"{container.container_name}@{ACCOUNT}.{'dfs' if 'abfs' in name else 'blob'}.core.windows.net"
+    scheme = Scheme(name, host)
+    assert_saves_a_checkpoint(scheme, container)
+    assert scheme.get_matching_paths("*") == [f"lake://{host}/checkpoint"]
+
+
+@pytest.mark.parametrize("form", ["name", "instance"])
+def test_abfs_takes_paths_with_and_without_the_account(azurite, container, form):
+    options = {"connection_string": azurite.connection_string, "anon": True}
+    scheme = Scheme("abfs", **options) if form == "name" else Scheme(fsspec.filesystem("abfs", **options))
+    short, long = container.container_name, f"{container.container_name}@{ACCOUNT}.dfs.core.windows.net"
+    scheme.write(f"{short}/f", b"data")
+    scheme.rename_file(f"{short}/f", f"{long}/f")
+    assert scheme.read(f"{long}/f") == b"data"
+    with fails("INVALID_ARGUMENT", "account"):
+        scheme.stat(f"{short}@another.dfs.core.windows.net/f")
+
+
+@pytest.mark.parametrize(
+    ("authority", "words"),
+    [("c@a.dfs.example.invalid", "endpoint"), ("c@127.0.0.1", "CONTAINER@"), ("c", "no account")],
+)
+def test_hadoop_uri_cannot_choose_where_the_key_goes(monkeypatch, authority, words):
+    monkeypatch.setattr("tffs.plugins.azure._filesystem", lambda options: pytest.fail("it would have connected"))
+    with fails("INVALID_ARGUMENT", words):
+        Scheme("abfss", account_key=KEY).stat(f"{authority}/f")
+
+
+def test_folder_blobs_and_markers_are_both_directories(container):
+    scheme = scheme_for(container, account_key=KEY)
+    container.upload_blob("top/folder", b"", metadata={"Hdi_IsFolder": "True"})
+    container.upload_blob("top/both", b"", metadata=FOLDER)
+    for name in ("top/both/", "top/marker/", "top/file"):
+        container.upload_blob(name, b"")
+    names = ["both", "file", "folder", "marker"]
+    assert sorted(scheme.get_children("top")) == names
+    assert [scheme.is_directory(f"top/{name}") for name in names] == [True, False, True, True]
+    assert scheme.get_children("top/folder") == []
+    for misuse in (scheme.read, scheme.delete_file, scheme.create):
+        with fails("FAILED_PRECONDITION", "directory"):
+            misuse("top/folder")
+    scheme.delete_dir("top/both")
+    scheme.rename_file("top/folder", "top/moved")
+    assert set(blobs(container)) == {"top/file", "top/marker/", "top/moved/"}
+
+
+@pytest.mark.parametrize("says_so", [True, False], ids=["known", "not allowed to ask"])
+def test_hierarchical_account_keeps_real_directories(proxied, container, says_so):
+    proxy, scheme = proxied
+    proxy.inject(hierarchical_account(container, says_so))
+    scheme.recursively_create_dir("run/empty")
+    scheme.write("run/a/b/f", b"data")
+    scheme.recursively_create_dir("run/a")
+    assert sorted(scheme.get_matching_paths("run/*")) == [scheme.uri("run/a"), scheme.uri("run/empty")]
+    scheme.rename_file("run", "kept")
+    assert blobs(container) == dict.fromkeys(["kept", "kept/a", "kept/a/b", "kept/empty"], b"") | {
+        "kept/a/b/f": b"data"
+    }
+    scheme.delete_dir("kept/empty")
+    scheme.delete_recursively("kept")
+    assert not blobs(container)
+
+
+@pytest.fixture
+def plugin(proxied, container):
+    """The plugin by itself, and the key of a blob."""
+    return Azure(f"{proxied[0].url}/{ACCOUNT}", account_key=KEY), f"{ACCOUNT}/{container.container_name}/f"
+
+
+@pytest.mark.parametrize("length", [4, 32, 64])
+def test_blocks_that_another_tool_left_do_not_stop_an_upload_or_cost_the_old_blob(container, plugin, length):
+    azure, key = plugin
+    container.upload_blob("f", b"old").stage_block("0" * length, b"left over")
+    upload = azure.start_upload(key)
+    for index in (1, 0):
+        upload.put_part(index, io.BytesIO(b"part %d;" % index))
+    assert blobs(container) == {"f": b"old"}
+    upload.complete(2)
+    assert blobs(container) == {"f": b"part 0;part 1;"}
+
+
+def test_progress_is_reported_in_both_directions(plugin, monkeypatch):
+    (azure, key), content, counts = plugin, noise(1 << 20), []
+    monkeypatch.setattr(tffs, "report_progress", counts.append)
+    azure.put(key, io.BytesIO(content))
+    assert (counts[0], sum(counts)) == (0, len(content))
+    azure.read_into(key, 0, buffer := memoryview(bytearray(len(content))))
+    assert (buffer, sum(counts)) == (content, 2 * len(content))
+
+
+def test_cache_is_told_the_endpoint_and_no_secret(azurite, container):
+    plugin = Azure(azurite.endpoint, sas_token=sas_for(container))
+    assert plugin.__tffs_endpoint__(f"{ACCOUNT}/container/f") == azurite.endpoint.removeprefix("http://")
+
+
+def test_retry_after_is_passed_on(proxied, plugin):
+    azure, key = plugin
+    proxied[0].inject(reply(503, headers={"x-ms-error-code": "ServerBusy", "Retry-After": "9"}))
+    with pytest.raises(Exception, match="ServerBusy") as caught:
+        azure.stat(key)
+    assert azure.translate_error(caught.value).retry_after == 9
+
+
+def test_wait_for_a_connection_is_reported(proxied, container, plugin, monkeypatch):
+    (azure, key), has_waited = plugin, threading.Event()
+    container.upload_blob("f", b"data")
+    monkeypatch.setattr(client, "_MOST_CONNECTIONS", 1)
+    monkeypatch.setattr(tffs, "report_waiting", has_waited.set)
+    proxied[0].inject(lambda exchange: (has_waited.wait(15), relay(exchange)))
+    (other := threading.Thread(target=azure.stat, args=[key])).start()
+    assert azure.stat(key).size == 4
+    other.join()
+    assert has_waited.is_set()

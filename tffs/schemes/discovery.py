@@ -17,7 +17,7 @@ from tffs.schemes import extras, manifest
 
 GROUP = "tffs.schemes"
 
-_EXTRAS = {"s3": "s3", "s3a": "s3", "az": "azure", "http": "http", "https": "http", "webhdfs": "http"}
+_EXTRAS = {"s3": "s3", "s3a": "s3", **dict.fromkeys(("az", "abfs", "abfss", "wasb", "wasbs"), "azure")}
 
 
 def installed() -> dict[str, EntryPoint]:

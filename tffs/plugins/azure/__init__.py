@@ -1,25 +1,33 @@
-"""`az://account/container/path`: which account and credentials a URI stands for, as in tensorflow-io."""
+"""Which account and credentials a URI stands for.
+
+`Azure` serves tensorflow-io's `az://account/container/path`. `HadoopAzure` serves `abfs[s]://` and `wasb[s]://`, whose
+URIs are like `abfss://container@account.dfs.core.windows.net/path`.
+"""
 
 import inspect
 import os
 import re
 import threading
+from collections.abc import Callable
 from typing import Any
 
 from adlfs import AzureBlobFileSystem
 
-import tffs
-from tffs.plugins.azure.blobs import Blobs
+from tffs.plugins.azure.blobs import CONTAINER_AT_ACCOUNT, Blobs
+from tffs.plugins.azure.client import Client
+from tffs.plugins.azure.errors import invalid
 from tffs.plugins.keywords import refuse_unknown
 from tffs.plugins.network import event_loop
 from tffs.plugins.network.sequential_reader import holding
 
-_SUFFIX = ".blob.core.windows.net"
+_PUBLIC_CLOUD = "core.windows.net"
+_SUFFIX = f".blob.{_PUBLIC_CLOUD}"
 _DEVELOPMENT_ENDPOINT = "http://127.0.0.1:10000"
 # Microsoft publishes this key. It opens only the emulator.
 _DEVELOPMENT_KEY = "Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1OUzFT50uSRZ6IFsuFq2UVErCz4I6tq/K1SZFPTOtr/KBHBeksoGMGw=="
 
 _CREDENTIALS = ("connection_string", "account_key", "sas_token", "credential", "client_id")
+_KEYWORDS = {*inspect.signature(AzureBlobFileSystem.__init__).parameters, "endpoint"} - {"self", "kwargs"}
 
 
 class Azure(Blobs):
@@ -30,24 +38,32 @@ class Azure(Blobs):
     def __init__(self, endpoint: str | None = None, **options: Any) -> None:
         self._endpoint = endpoint
         self._options = {name: value for name, value in options.items() if value is not None}
-        self._filesystems: dict[tuple[str, str | None], Any] = {}
+        self._clients: dict[tuple[str, str | None], Client] = {}
         self._lock = threading.Lock()
 
     @classmethod
     def check_options(cls, options: dict[str, Any]) -> None:
-        refuse_unknown("az", options, [*inspect.signature(AzureBlobFileSystem.__init__).parameters, "endpoint"])
+        refuse_unknown("az", options, _KEYWORDS)
 
-    def _locate(self, path: str) -> tuple[Any, str, str]:
+    def _locate(self, path: str) -> tuple[Client, str, str]:
         host, container, name = [*path.split("/", 2), "", ""][:3]
+        if "@" in host:
+            raise invalid("az:// URIs are az://ACCOUNT/CONTAINER/PATH; write abfss:// for CONTAINER@ACCOUNT")
         # Anything else could send the credentials to a host of the URI's choice.
         if not re.fullmatch(r"[A-Za-z0-9-]+", account := host.removesuffix(_SUFFIX)):
-            raise _invalid("the URI must be az://ACCOUNT/CONTAINER/PATH; for another cloud, set `endpoint`")
+            raise invalid("the URI must be az://ACCOUNT/CONTAINER/PATH; for another cloud, set `endpoint`")
+        return self._client_for(account, container), container, name
+
+    def _client_for(self, account: str, container: str) -> Client:
         key = account, self._connection_string(account, container)
-        if key not in self._filesystems:
+        return self._cached_client(key, lambda: self._connect(*key))
+
+    def _cached_client(self, key: tuple[str, str | None], connect: Callable[[], Any]) -> Client:
+        if key not in self._clients:
             with holding(self._lock):
-                if key not in self._filesystems:
-                    self._filesystems[key] = self._connect(*key)
-        return self._filesystems[key], container, name
+                if key not in self._clients:
+                    self._clients[key] = Client(connect())
+        return self._clients[key]
 
     def _connection_string(self, account: str, container: str) -> str | None:
         """The one way to give adlfs an endpoint, and a key that none of its variables overrides."""
@@ -72,7 +88,7 @@ class Azure(Blobs):
         if key or sas:
             fields |= {"AccountKey": key} if key else {"SharedAccessSignature": str(sas).strip().lstrip("?")}
         if broken := [name for name, value in fields.items() if ";" in value]:
-            raise _invalid(f"the {broken[0]} holds a semicolon; is it a whole connection string?")
+            raise invalid(f"the {broken[0]} holds a semicolon; is it a whole connection string?")
         return ";".join(f"{name}={value.strip()}" for name, value in fields.items())
 
     def _is_anonymous(self) -> bool:
@@ -87,23 +103,60 @@ class Azure(Blobs):
         if connection_string:
             options["connection_string"] = connection_string
         elif options.keys() & {"credential", "client_id"} and os.environ.get("AZURE_STORAGE_CONNECTION_STRING"):
-            raise _invalid("AZURE_STORAGE_CONNECTION_STRING would override the credentials that were given; unset it")
+            raise invalid("AZURE_STORAGE_CONNECTION_STRING would override the credentials that were given; unset it")
         elif endpoint := self._endpoint or os.environ.get("TF_AZURE_STORAGE_BLOB_ENDPOINT"):
             options.setdefault("account_host", endpoint.rpartition("://")[2])
-        try:
-            fs = AzureBlobFileSystem(**options, skip_instance_cache=True)
-        except ValueError as error:
-            raise _invalid(f"adlfs refuses the credentials: {error}") from None
-        event_loop.keep_through_exit(fs)
+        fs = _filesystem(options)
         actual = self._options.get("account_name") or (None if connection_string else fs.service_client.account_name)
         if actual and actual != account:
-            raise _invalid(f"the credentials are for the account {actual}, so the URI must begin az://{actual}/")
+            raise invalid(f"the credentials are for the account {actual}, and the URI names {account}")
         return fs
+
+
+class HadoopAzure(Azure):
+    """`container@account.dfs.core.windows.net/path` finds its credentials as `az://account/container/path` does.
+
+    A path without an account, `container/path`, is fsspec's form. adlfs alone then chooses the account and credentials.
+    """
+
+    bucket_depth = 1
+
+    @classmethod
+    def check_options(cls, options: dict[str, Any]) -> None:
+        """Any keyword passes, as in adlfs, which hands those that it does not know to `DefaultAzureCredential`."""
+
+    def _locate(self, path: str) -> tuple[Client, str, str]:
+        authority, _, name = path.partition("/")
+        if "@" not in authority:
+            return self._cached_client(("", None), self._connect_as_adlfs), authority, name
+        if not (match := CONTAINER_AT_ACCOUNT.fullmatch(authority)):
+            raise invalid("the URI must be SCHEME://CONTAINER@ACCOUNT.dfs.core.windows.net/PATH")
+        # Credentials never go to a host of the URI's choice, so another cloud's must be in the settings.
+        if match["cloud"] not in (None, _PUBLIC_CLOUD) and not self._has_endpoint():
+            raise invalid(f"for an account outside {_PUBLIC_CLOUD}, set `endpoint` to the URL of its blob service")
+        return self._client_for(match["account"], match["container"]), match["container"], name
+
+    def _has_endpoint(self) -> bool:
+        in_options = self._endpoint or self._options.keys() & {"account_host", "connection_string"}
+        return bool(in_options or os.environ.get("TF_AZURE_STORAGE_BLOB_ENDPOINT"))
+
+    def _connect_as_adlfs(self) -> Any:
+        if self._endpoint:
+            raise invalid("with `endpoint`, the URI must name the account, as in SCHEME://CONTAINER@ACCOUNT/PATH")
+        names = "account_name", "connection_string"
+        if not any(name in self._options or os.environ.get(f"AZURE_STORAGE_{name.upper()}") for name in names):
+            raise invalid("no account is named; write SCHEME://CONTAINER@ACCOUNT/PATH, or set `account_name`")
+        return _filesystem(self._options)
+
+
+def _filesystem(options: dict[str, Any]) -> Any:
+    try:
+        fs = AzureBlobFileSystem(**options | {"skip_instance_cache": True})
+    except ValueError as error:
+        raise invalid(f"adlfs refuses the credentials: {error}") from None
+    event_loop.keep_through_exit(fs)
+    return fs
 
 
 def _is_on(variable: str) -> bool:
     return os.environ.get(variable, "").strip().lower() not in ("", "0", "f", "false", "no", "off")
-
-
-def _invalid(message: str) -> tffs.StatusError:
-    return tffs.StatusError(tffs.Code.INVALID_ARGUMENT, message)

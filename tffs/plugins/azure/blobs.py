@@ -1,45 +1,66 @@
 """Azure blobs by exact name, through the client that adlfs has set up.
 
 adlfs's file methods are not used: they expand globs, delete containers, and do not wait for a copy to end.
+
+Azure has two ways to store a directory `d`, and this plugin shows both to tffs as the key `d/`:
+
+- A *folder blob* is an empty blob `d` with the metadata `hdi_isfolder=true`. Every directory of a hierarchical account
+  (Data Lake Storage Gen2) looks like that, and blobfuse, azcopy and Hadoop write such blobs in flat accounts too.
+- A *marker* is an empty blob `d/`. tffs writes these in flat accounts, where a tool that does not know folder blobs
+  would take one for a file.
 """
 
 import asyncio
-import uuid
-from collections.abc import Awaitable, Callable
-from typing import Any, BinaryIO, TypeVar
+import re
+from collections.abc import Callable
+from typing import Any, BinaryIO
 
-from azure.core.exceptions import ClientAuthenticationError, HttpResponseError
+from azure.core.exceptions import HttpResponseError
 
 import tffs
 from tffs import Code
-from tffs.plugins.network import errors, event_loop
+from tffs.plugins.azure import errors
+from tffs.plugins.azure.client import Client
+from tffs.plugins.azure.upload import BlockUpload
 
-T = TypeVar("T")
+CONTAINER_AT_ACCOUNT = re.compile(r"(?P<container>[^@]+)@(?P<account>[A-Za-z0-9-]+)(?:\.(?:dfs|blob)\.(?P<cloud>.+))?")
+"""What follows `://` in Hadoop's URIs, as in `abfss://data@acme.dfs.core.windows.net/path`."""
 
+_FOLDER = "hdi_isfolder"
+_ABSENT_OR_HIDDEN = (403, 404)  # Listing, and deleting a marker, must not need the right to read.
 _LARGEST_READ = 32 << 20  # Beyond this the client splits a download into several requests.
 _COPY_POLL_SECONDS = 0.2
 
 
 class Blobs(tffs.ObjectStore):
-    """The path is `container/name` in the account of one adlfs filesystem."""
+    """The path is `container/name` or `container@account/name`, in the account of one adlfs filesystem."""
 
     bucket_depth = 1
     max_parts = 50_000
 
     def __init__(self, fs: Any) -> None:
-        self._fs = fs
+        self._client = Client(fs)
 
-    def _locate(self, path: str) -> tuple[Any, str, str]:
-        """The adlfs filesystem, the container and the blob's name."""
+    def _locate(self, path: str) -> tuple[Client, str, str]:
+        """The account's client, the container and the blob's name."""
         container, _, name = path.partition("/")
-        return self._fs, container, name
+        if match := CONTAINER_AT_ACCOUNT.fullmatch(container):
+            if match["account"] != (account := self._client.service.account_name):
+                raise errors.invalid(f"this scheme serves the account {account}, and the URI names another")
+            container = match["container"]
+        return self._client, container, name
 
     def _blob(self, path: str) -> "_Blob":
         return _Blob(*self._locate(_literal(path)))
 
+    def __tffs_endpoint__(self, path: str) -> str:
+        return str(self._locate(path)[0].service.primary_hostname)
+
     def stat(self, path: str) -> tffs.Stat:
         blob = self._blob(path)
-        found = blob.call(blob.client.get_blob_properties)
+        found = blob.client.call(blob.sdk.get_blob_properties)
+        if _is_folder(found):
+            raise FileNotFoundError("it is a directory")  # Its key is `path/`.
         return _stat(found, found.size)
 
     def read_into(self, path: str, offset: int, buffer: memoryview) -> tuple[int, tffs.Stat]:
@@ -47,11 +68,11 @@ class Blobs(tffs.ObjectStore):
 
         async def download(**bounds: Any) -> tuple[bytes, Any]:
             size = min(len(buffer), _LARGEST_READ)
-            reply = await blob.client.download_blob(offset, size, decompress=False, **bounds)
+            reply = await blob.sdk.download_blob(offset, size, decompress=False, **bounds)
             return await reply.readall(), reply.properties
 
         try:
-            data, found = blob.call(download)
+            data, found = blob.client.transfer(download)
         except HttpResponseError as error:
             if error.status_code != 416:
                 raise
@@ -60,152 +81,151 @@ class Blobs(tffs.ObjectStore):
         return len(data), _stat(found, int(found.content_range.rpartition("/")[2]))
 
     def list_page(self, prefix: str, delimited: bool, token: str | None, limit: int) -> tffs.Page:
-        fs, container, start = self._locate(_literal(prefix))
-        in_container = prefix.count("/") >= self.bucket_depth
-        base = prefix.removesuffix(start if in_container else container)
+        client, container, start = self._locate(_literal(prefix))
+        if prefix.count("/") < self.bucket_depth:
+            base = prefix[: prefix.rfind("/") + 1]
+            found, token = client.call(_page, client.service.list_containers, prefix[len(base) :], token, limit)
+            return tffs.Page(entries=[(f"{base}{item.name}/", tffs.Stat(is_dir=True)) for item in found], token=token)
+        sdk, base = client.service.get_container_client(container), prefix.removesuffix(start)
+        method = sdk.walk_blobs if delimited else sdk.list_blobs
 
         async def fetch(**bounds: Any) -> tffs.Page:
-            if in_container:
-                client = fs.service_client.get_container_client(container)
-                method = client.walk_blobs if delimited else client.list_blobs
+            listing = _page(method, start, token, limit, include=["metadata"], **bounds)
+            if start.endswith("/") and not token:  # The directory's own folder blob lies outside the prefix.
+                own = _find_folder(sdk.get_blob_client(start[:-1]), _ABSENT_OR_HIDDEN, **bounds)
+                (found, next_token), folder = await asyncio.gather(listing, own)
             else:
-                method = fs.service_client.list_containers
-            listing = method(name_starts_with=prefix[len(base) :] or None, results_per_page=limit, **bounds)
-            pages = listing.by_page(token)
-            entries = []
-            async for item in await anext(pages):
-                is_blob = in_container and hasattr(item, "size")
-                name = base + item.name + ("" if in_container else "/")
-                entries.append((name, _stat(item, item.size) if is_blob else tffs.Stat(is_dir=True)))
-            return tffs.Page(entries=sorted(entries, key=lambda entry: entry[0]), token=pages.continuation_token)
+                (found, next_token), folder = await listing, None
+            entries = {prefix: _stat(folder, 0)} if folder else {}
+            for item in found:
+                if not hasattr(item, "size"):  # A common prefix.
+                    entries[base + item.name] = tffs.Stat(is_dir=True)
+                else:
+                    name = f"{item.name.removesuffix('/')}/" if _is_folder(item) else item.name
+                    entries[base + name] = _stat(item, item.size)
+            return tffs.Page(entries=sorted(entries.items()), token=next_token)
 
-        return _call(fs, fetch)
+        return client.call(fetch)
 
     def put(self, key: str, data: BinaryIO) -> None:
         blob, content = self._blob(key), data.read()
-        blob.replace(lambda: blob.call(blob.client.upload_blob, content, overwrite=True))
+        if key.endswith("/") and not blob.client.is_known_to_be_flat(blob.container):
+            self._blob(key[:-1]).create_folder()  # That works in either kind of account.
+        else:
+            blob.replace(lambda: blob.client.transfer(blob.sdk.upload_blob, content, overwrite=True))
 
     def start_upload(self, key: str) -> tffs.Upload:
-        return _Blocks(self._blob(key))
+        blob = self._blob(key)
+        return BlockUpload(blob.client, blob.sdk)
 
     def delete(self, path: str) -> None:
         blob = self._blob(path)
-        blob.call(blob.client.delete_blob)
+        if not path.endswith("/"):
+            blob.client.call(blob.sdk.delete_blob)
+            return
+        folder = self._blob(path[:-1])
+        try:
+            blob.client.call(blob.sdk.delete_blob)
+        except HttpResponseError as error:
+            # There is no marker. A hierarchical account may even refuse its name.
+            if error.status_code not in (400, 404) or not folder.delete_folder(absent=(404,)):
+                raise
+        else:
+            folder.delete_folder(absent=_ABSENT_OR_HIDDEN)  # A directory may have both.
 
     def copy(self, source: str, target: str) -> None:
         old, new = self._blob(source), self._blob(target)
         if old.address == new.address:
             return
-        if old.client.primary_hostname != new.client.primary_hostname:
+        if old.sdk.primary_hostname != new.sdk.primary_hostname:
             raise NotImplementedError  # One account's key does not let another read from it.
 
         async def copy(**bounds: Any) -> None:
             # The source's URL carries its SAS, without which the service may not read it.
-            started = await new.client.start_copy_from_url(old.client.url, **bounds)
+            started = await new.sdk.start_copy_from_url(old.sdk.url, **bounds)
             status, reason = started["copy_status"], None
             while status == "pending":
                 await asyncio.sleep(_COPY_POLL_SECONDS)
-                state = (await new.client.get_blob_properties(**bounds)).copy
-                status, reason = (
-                    state.status if state.id == started["copy_id"] else "overtaken",
-                    state.status_description,
-                )
+                state = (await new.sdk.get_blob_properties(**bounds)).copy
+                status = state.status if state.id == started["copy_id"] else "overtaken"
+                reason = state.status_description
             if status != "success":
                 raise tffs.StatusError(Code.ABORTED, f"the copy ended as {status}: {reason}")
 
         try:
-            new.replace(lambda: new.call(copy))
+            new.replace(lambda: new.client.call(copy))
         except HttpResponseError as error:
-            if _error_code(error) == "CannotVerifyCopySource" and error.status_code != 404:
+            if errors.name_of(error) == "CannotVerifyCopySource" and error.status_code != 404:
                 raise NotImplementedError from error
             raise
 
     def rename(self, source: str, target: str) -> None:
-        # An account has two spellings, and deleting the source would then delete the only copy.
+        # An account has several spellings, and deleting the source would then delete the only copy.
         if self._blob(source).address != self._blob(target).address:
             self.copy(source, target)
             self.delete(source)
 
     def translate_error(self, error: Exception) -> Exception:
-        if not isinstance(error, HttpResponseError) or (error.status_code or 0) < 400:
-            if isinstance(error, ClientAuthenticationError):
-                return tffs.StatusError(Code.UNAUTHENTICATED, str(error.message))
-            if isinstance(error, HttpResponseError):  # The reply began well, and its body broke off.
-                return ConnectionResetError(str(error.message))
-            return errors.translate(error)
-        # The service's own text may quote a signature.
-        name = _error_code(error)
-        if name in ("AuthenticationFailed", "NoAuthenticationInformation"):
-            return tffs.StatusError(Code.UNAUTHENTICATED, f"{name}; check the account key or the SAS, and its expiry")
-        if name == "InvalidBlockList":
-            return tffs.StatusError(Code.ABORTED, "another writer replaced the blob during the upload")
-        if name == "InvalidBlobType":
-            return tffs.StatusError(Code.FAILED_PRECONDITION, "a blob of another type has this name; delete it first")
-        if name == "ResourceNotFound":  # This is how Azure hides a private container from an anonymous caller.
-            return tffs.StatusError(Code.PERMISSION_DENIED, "no such public container; set a key or a SAS")
-        return errors.for_status(error.status_code or 0, name or error.reason or "")
+        return errors.translate(error)
 
 
 class _Blob:
-    def __init__(self, fs: Any, container: str, name: str) -> None:
-        self._fs = fs
-        self.client = fs.service_client.get_blob_client(container, name)
-        self.address = self.client.primary_hostname, container, name
-
-    def call(self, method: Callable[..., Awaitable[T]], *arguments: Any, **keywords: Any) -> T:
-        return _call(self._fs, method, *arguments, **keywords)
+    def __init__(self, client: Client, container: str, name: str) -> None:
+        self.client, self.container = client, container
+        self.sdk = client.service.get_blob_client(container, name)
+        self.address = self.sdk.primary_hostname, container, name
 
     def replace(self, write: Callable[[], object]) -> None:
         """Azure does not let a blob replace one of another type, such as the append blobs that adlfs makes."""
         try:
             write()
         except HttpResponseError as error:
-            if _error_code(error) != "InvalidBlobType":
+            if errors.name_of(error) != "InvalidBlobType":
                 raise
-            self.call(self.client.delete_blob)
+            self.client.call(self.sdk.delete_blob)
             write()
 
+    def create_folder(self) -> None:
+        try:
+            self.client.call(self.sdk.upload_blob, b"", metadata={_FOLDER: "true"}, overwrite=False)
+        except HttpResponseError as error:
+            if error.status_code not in (409, 412):
+                raise
+            if self.client.call(self.sdk.get_blob_properties).size:
+                raise NotADirectoryError("a file has this name") from error
 
-class _Blocks:
-    """An upload. Its block names are its own, so two writers of one blob never mix their parts."""
-
-    def __init__(self, blob: _Blob) -> None:
-        self._blob, self._id = blob, uuid.uuid4().hex
-
-    def put_part(self, index: int, data: BinaryIO) -> None:
-        self._blob.call(self._blob.client.stage_block, self._name(index), data.read())
-
-    def copy_part(self, index: int, source: str, offset: int, size: int, version: str | None) -> None:
-        raise NotImplementedError
-
-    def complete(self, count: int) -> None:
-        self._blob.call(self._blob.client.commit_block_list, [self._name(index) for index in range(count)])
-
-    def abort(self) -> None:
-        """Azure has no such request. It discards the blocks at the next write, or after a week."""
-
-    def _name(self, index: int) -> str:
-        return f"{self._id}{index:08}"
+    def delete_folder(self, absent: tuple[int, ...]) -> bool:
+        """Delete this blob if it is a folder blob, and say whether it was."""
+        if found := self.client.call(_find_folder, self.sdk, absent):
+            self.client.call(self.sdk.delete_blob)
+        return bool(found)
 
 
-def _call(fs: Any, method: Callable[..., Awaitable[T]], *arguments: Any, **keywords: Any) -> T:
-    seconds = tffs.io_timeout()
+async def _page(method: Any, start: str, token: str | None, limit: int, **keywords: Any) -> tuple[list[Any], Any]:
+    pages = method(name_starts_with=start or None, results_per_page=limit, **keywords).by_page(token)
+    return [item async for item in await anext(pages)], pages.continuation_token
 
-    async def bounded() -> T:
-        return await method(*arguments, **keywords, retry_total=0, connection_timeout=seconds, read_timeout=seconds)
 
-    return event_loop.run(fs.loop, bounded())
+async def _find_folder(sdk: Any, absent: tuple[int, ...], **bounds: Any) -> Any:
+    """The properties of a folder blob, or None for any other blob and for the HTTP statuses in `absent`."""
+    try:
+        found = await sdk.get_blob_properties(**bounds)
+    except HttpResponseError as error:
+        if error.status_code in absent:
+            return None
+        raise
+    return found if _is_folder(found) else None
+
+
+def _is_folder(found: Any) -> bool:
+    metadata = {name.lower(): value for name, value in (found.metadata or {}).items()}
+    return not found.size and str(metadata.get(_FOLDER)).lower() == "true"
 
 
 def _literal(path: str) -> str:
     if "\\" in path:
-        raise tffs.StatusError(Code.INVALID_ARGUMENT, "Azure takes a backslash in a name for a slash")
+        raise errors.invalid("Azure takes a backslash in a name for a slash")
     return path
-
-
-def _error_code(error: HttpResponseError) -> str:
-    code = getattr(error, "error_code", None) or ""
-    return str(getattr(code, "value", code))
 
 
 def _stat(found: Any, size: int) -> tffs.Stat:

@@ -1,0 +1,64 @@
+"""Uploading a blob in blocks."""
+
+import base64
+import secrets
+from typing import Any, BinaryIO
+from xml.etree import ElementTree
+
+from azure.core.exceptions import HttpResponseError
+
+import tffs
+from tffs.plugins.azure import errors
+from tffs.plugins.azure.client import Client
+
+_USUAL_ID_LENGTH = 40
+_SHORTEST_ID_LENGTH = 4  # What the block's index takes.
+
+
+class BlockUpload:
+    """Each block's ID is random text and then its index, so two writers of one blob do not mix their blocks.
+
+    Azure wants all uncommitted blocks of a blob to have IDs of one length, and keeps those of another tool's broken-off
+    upload for a week. Clearing them would mean writing the blob, so this upload takes on their length instead.
+    """
+
+    def __init__(self, client: Client, blob: Any) -> None:
+        self._client, self._blob = client, blob
+        self._random, self._id_length = secrets.token_urlsafe(64), _USUAL_ID_LENGTH
+        self._ids: dict[int, str] = {}
+
+    def put_part(self, index: int, data: BinaryIO) -> None:
+        content = data.read()
+        try:
+            self._stage(index, content)
+        except HttpResponseError as error:
+            if errors.name_of(error) != "InvalidBlobOrBlock":
+                raise
+            self._id_length = self._length_of_uncommitted_ids()
+            self._stage(index, content)
+
+    def copy_part(self, index: int, source: str, offset: int, size: int, version: str | None) -> None:
+        raise NotImplementedError
+
+    def complete(self, count: int) -> None:
+        self._client.call(self._blob.commit_block_list, [self._ids[index] for index in range(count)])
+
+    def abort(self) -> None:
+        """Azure has no such request. It discards the blocks at the next write, or after a week."""
+
+    def _stage(self, index: int, content: bytes) -> None:
+        block_id = f"{self._random}{index:04x}"[-self._id_length :]
+        self._client.transfer(self._blob.stage_block, block_id, content)
+        self._ids[index] = block_id
+
+    def _length_of_uncommitted_ids(self) -> int:
+        # The SDK's own result does not show whether it decoded an ID, so the length is taken from the reply.
+        replies: list[Any] = []
+        self._client.call(self._blob.get_block_list, "all", raw_response_hook=replies.append)
+        blocks = ElementTree.fromstring(replies[-1].http_response.body())
+        block_id = blocks.findtext("UncommittedBlocks/Block/Name") or blocks.findtext("CommittedBlocks/Block/Name")
+        length = len(base64.b64decode(block_id)) if block_id else _USUAL_ID_LENGTH
+        if length < _SHORTEST_ID_LENGTH:
+            problem = "another tool left blocks of an unfinished upload here; write an empty file to clear them"
+            raise tffs.StatusError(tffs.Code.FAILED_PRECONDITION, problem)
+        return length
