@@ -27,10 +27,11 @@ _MOST_HOSTS = 64
 _MOST_IDLE_PER_HOST = 64
 _LARGEST_READ = 1 << 20
 _WORTH_DRAINING = 64 << 10
+_TCP_NOTSENT_LOWAT = 25  # Linux's number for the option. Conda builds Python without its name.
 _SOCKET_OPTIONS = [
     (socket.IPPROTO_TCP, socket.TCP_NODELAY, 1),
     # Otherwise an upload on a slow link ends with megabytes in the kernel's buffer, whose progress nobody can see.
-    (socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, 128 << 10),
+    (socket.IPPROTO_TCP, _TCP_NOTSENT_LOWAT, 128 << 10),
 ]
 
 
