@@ -136,7 +136,7 @@ class CannotAbort(WithOwnUpload):
 # Replies that are lost.
 
 
-@caught_by(REPEATED_UPLOAD, "the repeated upload.complete() to succeed", "KeyError")
+@caught_by(REPEATED_UPLOAD, "upload.complete() repeated", "KeyError")
 class CompletesOnlyOnce(WithOwnUpload):
     class Upload(Parts):
         def complete(self, count):
@@ -144,14 +144,14 @@ class CompletesOnlyOnce(WithOwnUpload):
             self.parts.clear()
 
 
-@caught_by(REPEATED_UPLOAD, "put_part() succeeds, but its reply is lost", "the content of 'f'")
+@caught_by(REPEATED_UPLOAD, "upload.put_part()", "ABORTED")
 class RepeatedPartIsAdded(WithOwnUpload):
     class Upload(Parts):
         def put_part(self, index, data):
             self.parts[index] = self.parts.get(index, b"") + data.read()
 
 
-@caught_by("removal_whose_reply_was_lost_can_be_repeated", "the repeated delete() to succeed", "KeyError")
+@caught_by("removal_whose_reply_was_lost_can_be_repeated", "with delete() repeated", "KeyError")
 class DeletesOnlyOnce(Folders):
     def delete(self, path):
         del self.entries[path]

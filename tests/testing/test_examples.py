@@ -22,7 +22,7 @@ def test_redis_example_is_compliant_also_in_an_outage(tmp_path):
     port = free_port()
     with server([program("redis-server"), "--bind", "127.0.0.1", "--port", port, "--dir", tmp_path], port):
         env = {"REDIS_URL": f"redis://127.0.0.1:{port}"}
-        report = Report("redis://", "--import", "examples/redis_store.py", "-k", "not random_operations", env=env)
+        report = Report("redis://", "--import", "examples/redis_store.py", *QUICK, env=env)
     report.assert_no_failure()
     assert len(report.cases("passed")) >= 300
     assert "outage_is_retried_and_is_not_an_empty_listing" in report.cases("passed")

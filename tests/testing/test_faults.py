@@ -34,7 +34,7 @@ def test_cut_off_reaches_c_code_in_every_thread_of_one_process_and_is_undone():
 
 
 def test_sound_plugin_passes_every_outage():
-    report = Report("networked://", *SCHEMES, "-k", "(faults or cost) and not upload")
+    report = Report("networked://", *SCHEMES, "-k", "(faults or cost) and not (upload or failed_append)")
     report.assert_no_failure()
     assert not report.cases("skipped")
 

@@ -59,7 +59,7 @@ def test_store_that_goes_down_during_the_run_ends_it_with_2(tmp_path):
 
 
 def test_x_stops_at_the_first_failure():
-    found = Report(*BROKEN, "memory://", "-x", "-k", f"{SOUND} or {KNOWN} or glob")
+    found = Report("notruncate://", "memory://", *SCHEMES, "-x", "-k", f"{SOUND} or {KNOWN} or glob")
     assert found.code == 1
     assert found.results[-1]["case"] == KNOWN
     assert len(found.cases("failed")) == 1

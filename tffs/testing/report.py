@@ -14,7 +14,7 @@ _MARKS = {PASSED: ".", FAILED: "F", UNSUPPORTED: "u", DEVIATION: "d", SKIPPED: "
 _KNOWN = "known"
 _MOST_NAMED = 5
 _ERROR = re.compile(r"(?P<code>[A-Z_]+) \((?:[a-z_ ]+ \S*://.*?: )?(?P<cause>.*)")
-_DETAIL = re.compile(r"\S*/\S*|b?'[^']*'|\[.*?\]|\d[\d,.]*")  # Paths, quoted text, lists and numbers.
+_DETAIL = re.compile(r"b?'[^']*'|[^\s'(]*/[^\s')]*|\[.*?\]|\d[\d,.]*")  # Quoted text, paths, lists and numbers.
 _NOT_XML = re.compile("[^\t\n\r -\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 

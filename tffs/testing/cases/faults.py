@@ -100,6 +100,28 @@ def upload_whose_part_fails_is_aborted_and_keeps_the_old_object(fs: Sandbox) -> 
     _expect_old_object(fs, "upload")
 
 
+@case(OLD_OBJECT)
+def close_after_a_failed_append_keeps_the_old_object(fs: Sandbox) -> None:
+    """A `with` block closes its file on the way out, also when one of its writes has raised."""
+    _needs_uploads(fs)
+    _given(fs, {"f": OLD})
+    refusing = True
+
+    def refuse_uploads(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
+        if refusing and name == "start_upload":
+            raise OSError(errno.ENOSPC, "the suite refused this upload")
+        return function(*arguments)
+
+    with intercepted(fs.root, refuse_uploads):
+        writer, part = fs.create("f"), noise(fs.traits.part_size)
+        if not any(fs.status(writer.append, part) for _ in range(3)):
+            raise UnseenError("no append failed")
+        refusing = False
+        fs.status(writer.close)
+        writer.drop()
+    _expect_old_object(fs, "append")
+
+
 def _expect_old_object(fs: Sandbox, failed: str) -> None:
     what = f"the old content of 'f', after a failed {failed},"
     if fs.status(fs.exists, "f") is Code.NOT_FOUND:
@@ -205,7 +227,8 @@ def _with_a_lost_reply(fs: Sandbox, methods: Collection[str], change: Callable[[
             raise UnsupportedError(describe(error)) from None
         if lost[-1:] == ["writer.write_at"]:
             return  # A writer that cannot go back to an offset is right to fail.
-        raise MismatchError(f"the repeated {lost[-1] if lost else 'call'}() to succeed", describe(error)) from None
+        repeated = " and ".join(f"{name}()" for name in lost) or "nothing"
+        raise MismatchError(f"the change to succeed, with {repeated} repeated", describe(error)) from None
     fs.expect_tree(after)
 
 
@@ -215,7 +238,7 @@ def _change(name: str, methods: Collection[str], before: Tree, change: Callable[
     @case(REPEAT, name=f"{name}_whose_reply_was_lost_can_be_repeated")
     def lost_reply(fs: Sandbox) -> None:
         _given(fs, before)
-        # Opening twice would leak a file, and only tffs itself can ask for that.
+        # To repeat these after they have worked would leak a file or close it twice, whatever the plugin does.
         _with_a_lost_reply(fs, set(methods) - {"open_writer", "writer.close"}, lambda: change(fs), after)
 
     @case(OUTAGE, name=f"outage_is_retried_and_is_not_a_finished_{name}")

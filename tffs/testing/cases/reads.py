@@ -188,6 +188,34 @@ _replacement("reader_never_mixes_in_a_longer_replacement", 2 * MIB + 1)
 _replacement("reader_never_mixes_in_a_replacement_of_the_same_size", 2 * MIB)
 
 
+def _whole_read(name: str, is_replaced_before_stat: bool) -> None:
+    """`GFile.read()` opens the file, asks for its size, and reads that many bytes."""
+
+    @case(ONE_VERSION, name=name)
+    def check(fs: Sandbox) -> None:
+        old, new = LARGE[:300_000], noise(400_000, seed=5)
+        fs.given({"f": old, "new": new})
+        reader = fs.open("f", len(new))
+        if is_replaced_before_stat:
+            fs.rename("new", "f")
+        size = fs.stat("f").size
+        if not is_replaced_before_stat:
+            fs.rename("new", "f")
+        try:
+            data, _ = reader.read(0, size)
+        except StatusError as error:
+            if error.code is not Code.ABORTED:
+                raise MismatchError("one whole version, or ABORTED", describe(error)) from None
+            return
+        if data not in (old, new):
+            got = "the new version, cut to the size of the old" if new.startswith(data) else "parts of both versions"
+            raise MismatchError("one whole version, or ABORTED", got)
+
+
+_whole_read("file_replaced_between_open_and_stat_is_read_as_one_whole_version", is_replaced_before_stat=True)
+_whole_read("file_replaced_between_stat_and_read_is_read_as_one_whole_version", is_replaced_before_stat=False)
+
+
 @case(ONE_VERSION)
 def reader_of_a_removed_file_does_not_end_early(fs: Sandbox) -> None:
     content = LARGE[: 2 * MIB]

@@ -38,7 +38,7 @@ class CutOff:
     def __init__(self) -> None:
         self._control, theirs = socket.socketpair()
         with theirs:
-            self._gate = subprocess.Popen([sys.executable, "-I", "-S", gate.__file__], stdin=theirs)
+            self._gate = subprocess.Popen([sys.executable, "-I", "-S", gate.__file__], stdin=theirs.fileno())
         try:
             listener = seccomp.intercept_connect()
         except OSError as error:
