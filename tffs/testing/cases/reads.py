@@ -189,7 +189,11 @@ _replacement("reader_never_mixes_in_a_replacement_of_the_same_size", 2 * MIB)
 
 
 def _whole_read(name: str, is_replaced_before_stat: bool) -> None:
-    """`GFile.read()` opens the file, asks for its size, and reads that many bytes."""
+    """`GFile.read()` opens the file, asks for its size, and reads that many bytes, with nothing in between."""
+
+    def replace(fs: Sandbox) -> None:
+        fs.note("(on another thread)")
+        fs.each(lambda source: fs.rename(source, "f"), ["new"])
 
     @case(ONE_VERSION, name=name)
     def check(fs: Sandbox) -> None:
@@ -197,10 +201,10 @@ def _whole_read(name: str, is_replaced_before_stat: bool) -> None:
         fs.given({"f": old, "new": new})
         reader = fs.open("f", len(new))
         if is_replaced_before_stat:
-            fs.rename("new", "f")
+            replace(fs)
         size = fs.stat("f").size
         if not is_replaced_before_stat:
-            fs.rename("new", "f")
+            replace(fs)
         try:
             data, _ = reader.read(0, size)
         except StatusError as error:

@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from tffs.core.calls.completion import Completion
 from tffs.core.calls.layer import Layer
 from tffs.core.operations import Operations
 from tffs.schemes import registry
@@ -46,11 +47,11 @@ def _eager(listing: Callable[..., Any]) -> Callable[..., Any]:
 @contextlib.contextmanager
 def intercepted(uri: str, interceptor: Interceptor) -> Iterator[None]:
     """Within the block, the scheme's calls pass through `interceptor`. So do those of files opened in the block."""
-    if connect.plugin_of(uri) is None:
+    if (plugin := connect.plugin_of(uri)) is None:
         raise UnseenError(NO_METHODS)
     original = registry.bindings[connect.scheme_of(uri)]
     assert isinstance(original.operations, Operations)
-    layer: Any = _Intercepting(original.operations.store.plugin, interceptor)
+    layer: Any = _Intercepting(Completion(plugin), interceptor)  # An async method has then finished when it returns.
     policy = dataclasses.replace(original.operations.policy, retries=_RETRIES)
     tables = registry.tables[original.scheme]
     tables.redirect(Operations(original.scheme, lambda: lambda: layer, policy))
