@@ -65,6 +65,23 @@ SLOW_LINK = Group(
         "small_files_busy": Row("400 small files, beside a busy thread", 0.9),
     },
 )
+CACHE = Group(
+    name="cache",
+    heading="Through the cache, on S3 over TLS with 30 ms of latency",
+    link="slow",
+    contenders={PEER: "benchmarks.cache tensorflow_io", NEW: "benchmarks.cache tffs.auto"},
+    tables=report.with_the_cache,
+    rows={
+        "cache_images": Row("First epoch of 2,000 images, against no cache", 5, peer_target=10),
+        "cache_shards": Row("First pass over 16 shards, 256 MB, against no cache", 0.85),
+        "cache_images_again": Row("Second epoch of the images, against `local://`", 0.8),
+        "cache_shards_again": Row("Five more passes over the shards, against `local://`", 0.8),
+        "cache_new_process": Row("The images in a new process on a warm cache, against `local://`"),
+        "cache_half_fits": Row("Third pass over the shards with room for half, against no cache"),
+        "cache_entries_start": Row("First file beside 100,000 entries, against 10,000"),
+        "cache_entries": Row("2,000 misses and hits beside 100,000 entries, against 10,000", 0.75),
+    },
+)
 LOCAL = Group(
     name="local",
     heading="Against native files, and with a minimal plugin",
@@ -94,4 +111,4 @@ SCALING = Group(
     },
 )
 
-GROUPS = [FAST_LINK, SLOW_LINK, LOCAL, SCALING]
+GROUPS = [FAST_LINK, SLOW_LINK, CACHE, LOCAL, SCALING]

@@ -13,6 +13,8 @@ class Row(NamedTuple):
     title: str
     target: float = 0
     """The least speed that is required, as a multiple of that of tensorflow-io or of the row's own baseline."""
+    peer_target: float = 0
+    """The multiple of tensorflow-io's speed, for a row that has both and asks more of that one."""
 
 
 Rows = dict[str, Row]
@@ -42,11 +44,11 @@ class Results:
     def shortfalls(self, rows: Rows) -> list[str]:
         """A row whose baseline was skipped has no ratio, and is not judged."""
         return [
-            f"{name} ({ours}: {times(ratio)}, not {row.target}x)"
+            f"{name} ({ours}: {times(ratio)}, not {target}x)"
             for name, row in rows.items()
-            for baseline in (PEER, "baseline")
+            for baseline, target in ((PEER, row.peer_target or row.target), ("baseline", row.target))
             for ours in (OLD, NEW)
-            if (ratio := self.ratio(name, baseline, ours)) < row.target
+            if (ratio := self.ratio(name, baseline, ours)) < target
         ]
 
 
@@ -82,6 +84,22 @@ def against_baseline(results: Results, rows: Rows) -> str:
             "Baseline": [results.seconds(name, "baseline") for name in rows],
             "tffs": [results.seconds(name, NEW) for name in rows],
             "Speed against baseline": [times(results.ratio(name, "baseline", NEW)) for name in rows],
+        }
+    )
+
+
+def with_the_cache(results: Results, rows: Rows) -> str:
+    """For workloads that are measured as `ROW/baseline` and `ROW/tffs`, and some on tensorflow-io too."""
+    return table(
+        {
+            "Seconds": [row.title for row in rows.values()],
+            "Cache": [results.seconds(name, NEW) for name in rows],
+            "Baseline": [results.seconds(name, "baseline") for name in rows],
+            "tensorflow-io": [results.seconds(name, PEER) for name in rows],
+            "Speed against baseline": [times(results.ratio(name, "baseline", NEW)) for name in rows],
+            "Against tensorflow-io": [times(results.ratio(name, PEER, NEW)) for name in rows],
+            "Requests": [f"{results.median(name, NEW, 'requests'):.0f}" for name in rows],
+            "MB fetched": [f"{results.median(name, NEW, 'fetched') / 1e6:.0f}" for name in rows],
         }
     )
 

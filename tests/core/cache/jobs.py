@@ -1,12 +1,14 @@
 """Stores that name their endpoint, and jobs that read them through the cache."""
 
+import os
 import time
 
 import tffs
 from tests.core.stores import Plain, Rich
 from tests.support.schemes import Scheme
 from tffs.core.cache import access, settings
-from tffs.core.cache.disk.folder import folder_at
+from tffs.core.cache.disk import ledger
+from tffs.core.cache.disk.folder import Folder, folder_at
 
 MIB = 1 << 20
 
@@ -73,6 +75,18 @@ def blocks_in(directory):
 
 def space_in(directory):
     return sum(path.stat().st_blocks * 512 for path in directory.rglob("*") if path.is_file())
+
+
+def fill_with_old_entries(directory, count):
+    """Make a cache folder with that many blocks of other jobs, and return its size."""
+    folder = Folder(str(directory))
+    for shard in range(ledger.SHARDS):
+        os.makedirs(f"{folder.root}/{shard:02x}")
+    for _ in range(count):
+        with open(ledger.path_of(folder.root, f"{os.urandom(16).hex()}-0"), "wb", buffering=0) as file:
+            file.truncate(100)
+    with ledger.locked(folder.root) as counts:
+        return counts.used
 
 
 def wait_until(condition):

@@ -1,15 +1,12 @@
 """A job keeps a stable share of its data, and other jobs' data makes room for it."""
 
-import os
 import random
-import time
 
 import pytest
 
-from tests.core.cache.jobs import MIB, ByReadInto, filled, new_job, space_in
+from tests.core.cache.jobs import MIB, ByReadInto, fill_with_old_entries, filled, new_job, space_in
 from tests.support.schemes import noise
 from tffs.core.cache.disk import block, ledger
-from tffs.core.cache.disk.folder import Folder
 
 SIZE = 40_000
 
@@ -77,11 +74,9 @@ def test_work_per_file_is_the_same_with_ten_times_the_entries(tmp_path, monkeypa
     monkeypatch.setattr(ledger, "entries_in", lambda *place: scanned.append(found := entries_in(*place)) or found)
     work = []
     for count in (10_000, 100_000):
-        folder = Folder(str(tmp_path / str(count)))
-        for _ in range(count):
-            assert folder.store(f"{os.urandom(16).hex()}-0", bytes(16), memoryview(b"x"), 1 << 40, time.time_ns())
+        size = fill_with_old_entries(folder := tmp_path / str(count), count)
         scanned.clear()
-        store, keywords = filled(ByReadInto, files), {"directory": folder.directory, "max_size": count * 4096 + 4096}
+        store, keywords = filled(ByReadInto, files), {"directory": folder, "max_size": size}
         job = new_job(store, **keywords)
         job.read("data/a/0")
         assert sum(map(len, scanned)) < 600

@@ -120,14 +120,13 @@ def test_file_that_changed_since_its_listing_opens_as_it_is_now(kind):
         job.open("data/gone")
 
 
-def test_size_of_an_old_version_is_never_used_to_read_a_new_one(monkeypatch):
-    monkeypatch.setattr("tffs.core.cache.prefix._SIZE_IS_IN_USE_SECONDS", 1000)
+def test_size_of_an_old_version_is_never_used_to_read_a_new_one():
     job = new_job(store := filled(ByReadInto, {"data/f": b"old"}))
     job.get_children("data")
     store["data/f"] = b"longer"
     assert job.get_file_size("data/f") == 3
     with fails("ABORTED", "replaced"):
-        job.open("data/f")
+        read_at(job.open("data/f"), 0, 3)
     assert (job.get_file_size("data/f"), job.read("data/f")) == (6, b"longer")
 
 

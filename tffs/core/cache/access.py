@@ -6,15 +6,16 @@ from tffs.base import Stat
 from tffs.core.cache.hint import slow_files
 from tffs.core.cache.layer import CacheLayer
 from tffs.core.cache.prefetch import SMALL
-from tffs.core.cache.prefix import CachedPrefix, Reader
+from tffs.core.cache.prefix import CachedPrefix
 from tffs.core.dirs.store import Store
+from tffs.core.read.reader import FileReader
 
 
 def covering(store: Store, path: str) -> CachedPrefix | None:
     return store.plugin.covering(path) if isinstance(store.plugin, CacheLayer) else None
 
 
-def open_reader(store: Store, path: str, uri: str) -> tuple[Reader, Stat]:
+def open_reader(store: Store, path: str, uri: str) -> tuple[FileReader, Stat]:
     if prefix := covering(store, path):
         return prefix.open_reader(path)
     return slow_files.open_reader(store, path, uri) if store.backend.remote else store.open_reader(path)

@@ -7,8 +7,7 @@ import time
 from tffs.base import Stat
 from tffs.core import fork, paths
 from tffs.core.dirs.store import Store
-from tffs.core.read.handle import HandleReader
-from tffs.core.read.ranged import RangeReader
+from tffs.core.read.reader import FileReader
 from tffs.errors import redact
 
 log = logging.getLogger("tffs")
@@ -31,7 +30,7 @@ class SlowFileHint:
         self._files: set[str] = set()
         self._is_given = False
 
-    def open_reader(self, store: Store, path: str, uri: str) -> tuple[RangeReader | HandleReader, Stat]:
+    def open_reader(self, store: Store, path: str, uri: str) -> tuple[FileReader, Stat]:
         began = time.monotonic()
         self._opening += 1
         try:

@@ -1,6 +1,5 @@
 """One cached prefix of one store: the versions that this process has confirmed, and opening files through them."""
 
-import threading
 import time
 
 from tffs.base import Stat
@@ -14,20 +13,11 @@ from tffs.core.cache.settings import Settings
 from tffs.core.cache.version import Version, digest, tag_for
 from tffs.core.calls.layer import unwrap
 from tffs.core.dirs.store import Store, unless
-from tffs.core.read.handle import HandleReader
-from tffs.core.read.ranged import RangeReader
-from tffs.core.read.versions import ChangedError, replaced, same_version
+from tffs.core.read.reader import FileReader
+from tffs.core.read.versions import ChangedError, same_version
 from tffs.errors import Code, StatusError
 
-Reader = CachedReader | RangeReader | HandleReader
-
 _ATTEMPTS = 2
-_SIZE_IS_IN_USE_SECONDS = 1.0
-
-
-class _LastStat(threading.local):
-    answer: tuple[str, int, float] = "", 0, 0.0
-    """The path and size that this thread was last told from memory, and when."""
 
 
 class CachedPrefix:
@@ -39,7 +29,6 @@ class CachedPrefix:
         self._plugin = unwrap(store.plugin)
         self._kind = f"{type(self._plugin).__module__}.{type(self._plugin).__qualname__}"
         self._versions: dict[str, Version] = {}
-        self._last_stat = _LastStat()
         changes.watched.add(path)
 
     def covers(self, path: str) -> bool:
@@ -53,7 +42,10 @@ class CachedPrefix:
     def _endpoint(self, path: str) -> str | None:
         # It is looked up on the class, since a plugin's `__getattr__` may answer to any name.
         method = getattr(type(self._plugin), "__tffs_endpoint__", None)
-        endpoint = method(self._plugin, path) if method else None
+        try:
+            endpoint = method(self._plugin, path) if method else None
+        except Exception:  # The plugin's next request reports what is wrong with its settings or the path.
+            return None
         return endpoint if isinstance(endpoint, str) else None
 
     def _identify(self, path: str) -> tuple[str, bytes]:
@@ -104,31 +96,22 @@ class CachedPrefix:
 
     def stat(self, path: str) -> Stat:
         if version := self.current(path):
-            self._last_stat.answer = path, version.stat.size, time.monotonic()
             return version.stat
         as_of = changes.latest
         if not (stat := self.store.stat(path)).is_dir:
             self.learn(path, stat, as_of)
         return stat
 
-    def open_reader(self, path: str) -> tuple[Reader, Stat]:
-        told_path, told_size, told_at = self._last_stat.answer
-        self._last_stat.answer = _LastStat.answer
-        was_current = told_path == path and self.current(path)
-        reader, stat = self._open_from_disk(path) or self._open_from_store(path)
-        # TensorFlow may ask for the size, open the file, and read that many bytes, which would cut a newer one short.
-        if was_current and stat.size != told_size and time.monotonic() - told_at < _SIZE_IS_IN_USE_SECONDS:
-            reader.cleanup()
-            raise replaced()
-        return reader, stat
+    def open_reader(self, path: str) -> tuple[FileReader, Stat]:
+        return self._open_from_disk(path) or self._open_from_store(path)
 
-    def _open_from_disk(self, path: str) -> tuple[Reader, Stat] | None:
+    def _open_from_disk(self, path: str) -> tuple[FileReader, Stat] | None:
         if (version := self.current(path)) and (reader := CachedReader(self, version)).find_first_block():
             self.prefetcher.after_hit(path)
             return reader, version.stat
         return None
 
-    def _open_from_store(self, path: str) -> tuple[Reader, Stat]:
+    def _open_from_store(self, path: str) -> tuple[FileReader, Stat]:
         """The first block is fetched now, so that a replaced version is noticed before the caller sees its size."""
         self.prefetcher.after_miss(path)
         with self.prefetcher.giving_way():

@@ -9,8 +9,6 @@ from tffs.core.cache.disk.block import OpenBlock
 from tffs.core.cache.download import Download
 from tffs.core.cache.version import Version
 from tffs.core.calls import metrics, recent_replies
-from tffs.core.read.handle import HandleReader
-from tffs.core.read.ranged import RangeReader
 from tffs.core.read.reader import FileReader
 from tffs.core.read.versions import ChangedError, check_growth, mark_of, replaced, same_version
 from tffs.errors import Code, StatusError
@@ -41,7 +39,7 @@ class CachedReader(FileReader):
         self.is_storing = True
         self._delivered = 0
         self._end_reported = False
-        self._grown: RangeReader | HandleReader | None = None
+        self._grown: FileReader | None = None
         """An ordinary reader, which takes over if the file grows."""
 
     def find_first_block(self) -> bool:
@@ -190,7 +188,7 @@ class CachedReader(FileReader):
             return False
         return True
 
-    def _follow_growth(self) -> RangeReader | HandleReader:
+    def _follow_growth(self) -> FileReader:
         reader, seen = self._prefix.store.open_reader(self.version.path)
         try:
             check_growth(self.version.stat, seen, reader.fill, self._mark)

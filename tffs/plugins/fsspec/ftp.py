@@ -41,10 +41,14 @@ class Ftp(tffs.Filesystem):
         self._paths = ServerPaths([factory.keywords["host"]], self._stat)
         self._has_ranges: bool | None = None
         self._has_mlst = True
+        self._endpoint = repr([factory.keywords.get(name) for name in ("host", "port", "username", "acct")])
 
     @staticmethod
     def check(factory: Factory) -> None:
         check_tls_keywords(factory.keywords)
+
+    def __tffs_endpoint__(self, path: str) -> str:
+        return self._endpoint
 
     @contextlib.contextmanager
     def _client(self) -> Iterator[ftplib.FTP]:

@@ -35,6 +35,9 @@ class Sftp(tffs.Filesystem):
         refuse_unknown("sftp", factory.options, [*PARAMIKO_KEYWORDS, *fsspec_keywords])
         policy_of(factory.options.get("host_key_policy"))
 
+    def __tffs_endpoint__(self, path: str) -> str | None:
+        return self._login.endpoint
+
     def _connect(self) -> "_Connection":
         return _Connection(self._login.connect())
 

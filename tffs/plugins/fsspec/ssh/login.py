@@ -1,5 +1,6 @@
 """Opening an SSH connection from a scheme's keywords, which are paramiko's, and the settings in `~/.ssh/config`."""
 
+import functools
 import inspect
 import os
 import socket
@@ -25,6 +26,13 @@ class Login:
         self._host, self._policy = keywords["host"], policy_of(keywords.get("host_key_policy"))
         self._given = {name: value for name, value in keywords.items() if name in PARAMIKO_KEYWORDS}
         self._first_keys: dict[str, str] = {}
+
+    @functools.cached_property
+    def endpoint(self) -> str | None:
+        """The server and the account, or None if they lie behind the user's own socket."""
+        settings = config.settings_for(self._host, self._given.get("port"), self._given.get("username"))
+        named = [settings.get(name) for name in ("hostname", "port", "user", "proxycommand", "proxyjump")]
+        return None if self._given.get("sock") else repr(named)
 
     def connect(self) -> Any:
         """A `paramiko.SSHClient` that has logged in."""
