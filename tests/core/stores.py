@@ -65,7 +65,7 @@ class Rich(Plain):
 
     def __init__(self):
         super().__init__()
-        self.uploads = []
+        self.uploads, self.part_sizes = [], []
 
     def read_into(self, key, offset, buffer):
         data, stat = self.range(key, offset, len(buffer))
@@ -90,6 +90,7 @@ class Upload:
         parts = [self.parts[index] for index in range(count)]
         assert count <= self.store.max_parts
         assert all(len(part) >= self.store.part_size for part in parts[:-1])
+        self.store.part_sizes.append([len(part) for part in parts])
         self.store[self.key] = b"".join(parts)
         self.store.uploads.remove(self)
 

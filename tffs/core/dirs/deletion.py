@@ -18,8 +18,8 @@ def delete_keys(store: Store, keys: Keys) -> None:
     }
     directories = {key for key, stat in keys if key.endswith("/") or (key in parents and not stat.size)}
     rounds = [[key for key, _ in keys if key not in directories]]
-    deepest_first = sorted(directories, key=paths.depth, reverse=True)
-    rounds += [list(level) for _, level in itertools.groupby(deepest_first, paths.depth)]
+    deepest_first = sorted(directories, key=_depth, reverse=True)
+    rounds += [list(level) for _, level in itertools.groupby(deepest_first, _depth)]
     outage: list[StatusError] = []
 
     def delete(batch: list[str]) -> Failures:
@@ -37,6 +37,10 @@ def delete_keys(store: Store, keys: Keys) -> None:
     if remaining:
         markers = sum(is_marker(key, stat) for key, stat in keys if key in remaining)
         raise UndeletedError(next(iter(remaining.values())), len(remaining) - markers, markers)
+
+
+def _depth(key: str) -> int:
+    return paths.depth(key.removesuffix("/"))
 
 
 def _delete_one(store: Store, key: str) -> Failures:

@@ -245,7 +245,8 @@ class FlatDirectories(Store):
         )
         if target.startswith(f"{source}/"):
             raise wrong_kind("a parent is a file")
-        if not stat.is_dir and self.shortcut("rename", source, target, size=stat.size, already=Code.NOT_FOUND):
+        can_rename = not stat.is_dir and self.backend.defines("rename")
+        if can_rename and unless(Code.UNIMPLEMENTED, self.move, source, target, stat, found):
             return
 
         def copy(entry: tuple[str, Stat]) -> None:

@@ -221,8 +221,7 @@ class RealDirectories(Store):
         )
         if found and found.is_dir:
             self.change("rmdir", target, already=Code.NOT_FOUND)  # Some backends would move the source inside it.
-        # Some backends rename by copying, so it gets the time that a copy would.
-        self.change("rename", source, target, size=0 if is_dir else own.size, already=Code.NOT_FOUND)
+        self.move(source, target, own, found)
 
     def copy(self, source: str, target: str) -> None:
         found, there = self.together(partial(self.find, source), partial(outcome, self._check_writable, target))

@@ -148,8 +148,26 @@ class Store(ABC):
     def change(self, method: str, *arguments: str, size: int = 0, already: Code | None = None) -> None:
         """Call a plugin method that changes its last path."""
         function = getattr(self.plugin, method)
-        also = arguments[:-1] if method == "rename" else ()
-        self.backend.change(method, arguments[-1], function, *arguments, size=size, already=already, also=also)
+        self.backend.change(method, arguments[-1], function, *arguments, size=size, already=already)
+
+    def move(self, source: str, target: str, moving: Stat, replacing: Stat | None) -> bool:
+        """Call the plugin's `rename`, with the time that a copy would get, since some stores rename by copying."""
+        attempts = 0
+
+        def rename() -> None:
+            nonlocal attempts
+            attempts += 1
+            self.plugin.rename(source, target)
+
+        size = 0 if moving.is_dir else moving.size
+        self.backend.change("rename", target, rename, size=size, already=Code.NOT_FOUND, also=[source])
+        # A repeated rename that finds no source has worked, unless somebody else removed the source in between.
+        if attempts > 1 and (size or moving.version or moving.mtime):
+            found = self.find(target)
+            is_the_old_one = found == replacing and found != moving and bool(found and (found.version or found.mtime))
+            if not found or is_the_old_one or not (moving.is_dir or found.size == moving.size):
+                raise StatusError(Code.ABORTED, "the source or the target was changed by somebody else meanwhile")
+        return True
 
     def try_to_remove(self, method: str, path: str) -> StatusError | None:
         """The reason why `path` remains, if it does."""
