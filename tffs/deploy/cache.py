@@ -13,7 +13,7 @@ from tffs.core.cache.reader import CachedReader
 from tffs.core.calls import tasks
 from tffs.core.operations import Operations
 from tffs.deploy import CommandError
-from tffs.errors import RegistrationError, StatusError, cause_of, redact
+from tffs.errors import RegistrationError, StatusError, cause_of, redact_uri
 from tffs.schemes import config, lookup
 
 _BAR_WIDTH = 30
@@ -32,7 +32,7 @@ def run(arguments: argparse.Namespace) -> int:
     except (RegistrationError, ValueError) as error:
         raise CommandError(str(error)) from error
     except StatusError as error:
-        raise CommandError(f"{redact(arguments.uri)}: {cause_of(error)}") from error
+        raise CommandError(f"{redact_uri(arguments.uri)}: {cause_of(error)}") from error
     except OSError as error:
         raise CommandError(f"the cache's folder cannot be used: {error}") from error
     return 0
@@ -52,7 +52,7 @@ def _describe(folder: Folder) -> None:
     for each in settings.in_force:
         if each.directory == folder.directory:
             limit = f"up to {_readable(each.max_size)}" if each.max_size else "while a tenth of the disk stays free"
-            print(f"  {redact(each.prefix)}, {limit}")
+            print(f"  {redact_uri(each.prefix)}, {limit}")
 
 
 def _clear(folder: Folder) -> None:
@@ -73,7 +73,7 @@ def _warm(uri: str, directory: str | None, max_size: str | None) -> None:
         raise CommandError("this plugin does not name its endpoint, so no other process could use what is fetched")
     matches = operations.get_matching_paths(uri) if "*" in uri else [uri]
     if not matches:
-        raise CommandError(f"nothing matches {redact(uri)}")
+        raise CommandError(f"nothing matches {redact_uri(uri)}")
     files = dict(
         entry for found in tasks.each(lambda match: list(_files(operations, match)), matches) for entry in found
     )
@@ -96,7 +96,7 @@ def _warm(uri: str, directory: str | None, max_size: str | None) -> None:
         tasks.each(fetch, files)
     finally:
         progress.finish()
-    print(f"{prefix.folder.directory} holds all {len(files):,} files of {redact(uri)}, {_readable(progress.total)}")
+    print(f"{prefix.folder.directory} holds all {len(files):,} files of {redact_uri(uri)}, {_readable(progress.total)}")
 
 
 def _files(operations: Operations, uri: str) -> Iterator[tuple[str, int]]:

@@ -153,3 +153,15 @@ def test_prefetch_gives_up_on_a_store_that_refuses():
         job.read("data/000")
     wait_for_prefetch(job)
     assert store.calls["read"] < 50
+
+
+def test_job_does_not_wait_for_a_prefetch_that_has_no_memory(monkeypatch):
+    monkeypatch.setattr(prefetch, "_LONGEST_WAIT_SECONDS", 3600)
+    job = listed_job(store := filled(ByReadInto, FILES))
+    writers = budget.reserve(budget.limit // 2)
+    assert [job.read(key) for key in list(FILES)[:5]] == list(FILES.values())[:5]
+    assert len(store.fetched) == 5
+    del writers
+    job.read("data/05.jpg")
+    wait_for_prefetch(job)
+    assert len(store.fetched) == 60

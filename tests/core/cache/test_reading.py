@@ -1,5 +1,6 @@
 """What is read through the cache is right, and costs no request the second time."""
 
+import os
 import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +11,7 @@ import tffs
 from tests.core.cache.jobs import KINDS, MIB, ByReadInto, blocks_in, filled, new_job
 from tests.core.stores import Rich
 from tests.support.schemes import Scheme, fails, noise, read_at
+from tffs.core.budget import budget
 from tffs.core.cache import hint
 from tffs.core.cache.disk.block import OpenBlock
 
@@ -84,6 +86,18 @@ def test_stats_give_the_most_requests_in_flight():
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(job.stat, ["data/1"] * 3))
     assert tffs.stats()["lake"]["stat"]["most_in_flight"] == 3
+
+
+def test_many_open_readers_hold_bounded_memory_and_descriptors(monkeypatch):
+    monkeypatch.setattr(budget, "limit", budget.used + 4 * MIB)
+    files = {f"data/{index}": noise(50_000, index) for index in range(300)}
+    job, descriptors = new_job(store := filled(ByReadInto, files)), len(os.listdir("/proc/self/fd"))
+    for _ in range(2):
+        readers = {key: job.open(key) for key in files}
+        assert {key: read_at(reader, 0, MIB) for key, reader in readers.items()} == files
+        assert budget.used <= budget.limit
+        assert len(os.listdir("/proc/self/fd")) < descriptors + 150
+    assert store.calls == {"read": 300}
 
 
 def test_only_the_prefix_is_cached(directory):

@@ -8,7 +8,7 @@ from tffs.base import Stat
 from tffs.core import fork, paths
 from tffs.core.dirs.store import Store
 from tffs.core.read.reader import FileReader
-from tffs.errors import redact
+from tffs.errors import redact_uri
 
 log = logging.getLogger("tffs")
 
@@ -51,7 +51,7 @@ class SlowFileHint:
             scheme, _, latest = uri.partition("://")
             same_store = [name for name in self._files.copy() if name.startswith(f"{scheme}://{latest.split('/')[0]}/")]
             shared = os.path.commonprefix([uri, *same_store])  # noqa: RUF071 (commonpath would clean the URIs)
-            prefix = redact(f"{scheme}://{paths.parent(shared.partition('://')[2].partition('?')[0])}")
+            prefix = redact_uri(f"{scheme}://{paths.parent(shared.partition('://')[2].partition('?')[0])}")
             log.warning(
                 "tffs: this job has spent %.0f s waiting for small files, one or two at a time. To fetch them many at "
                 "once and keep them on disk, call tffs.cache(%r) before listing them, or put that URI in TFFS_CACHE",

@@ -17,18 +17,22 @@ import contextlib
 import math
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING
 
 from tffs.core import fork
-from tffs.core.budget import Buffer, budget
+from tffs.core.budget import Buffer, Reservation, budget
 from tffs.core.cache.download import Download
 from tffs.core.cache.version import Version
 from tffs.core.calls import cancellation
-from tffs.core.calls.backend import Backend, Call
+from tffs.core.calls.backend import Call
 from tffs.core.read.versions import ChangedError
 from tffs.errors import StatusError
+
+if TYPE_CHECKING:
+    from tffs.core.cache.prefix import CachedPrefix
 
 SMALL = 4 << 20
 """The largest file that is fetched whole, and how much is fetched of a larger one."""
@@ -48,9 +52,9 @@ class _Listing:
 
 
 class Prefetcher:
-    def __init__(self, backend: Backend, confirmed: Callable[[str], Version | None]) -> None:
+    def __init__(self, prefix: "CachedPrefix") -> None:
         self._has_room = True
-        self._backend, self._confirmed = backend, confirmed
+        self._prefix, self._backend = prefix, prefix.store.backend
         self._origin = fork.Origin()
         self._unopened: dict[str, _Listing] = {}
         self._has_begun = False
@@ -102,7 +106,7 @@ class Prefetcher:
             self._start_more()
 
     def _queue_after(self, path: str, listing: _Listing) -> None:
-        if listing.large and (version := self._confirmed(path)) and version.stat.size > SMALL:
+        if listing.large and (version := self._prefix.confirmed(path)) and version.stat.size > SMALL:
             with contextlib.suppress(ValueError, RuntimeError):  # Another thread may be taking from it.
                 listing.large.rotate(-listing.large.index(path))
             self._queue_next_large(listing)
@@ -130,14 +134,23 @@ class Prefetcher:
                 path = self._queue.popleft()
             except IndexError:
                 return
-            call = Call(self._backend, partial(self._run, path), SMALL)
-            # It is listed as running first, so that a job that finds the path taken also finds the call to wait for.
-            if self._running.setdefault(path, call) is call:
-                if self._unopened.pop(path, None):
-                    call.start()
-                else:
-                    del self._running[path]
-                    call.cancel()
+            # Memory is reserved first, so that the job never waits for a prefetch that is itself waiting for memory.
+            size = min(version.stat.size, SMALL) if (version := self._prefix.current(path)) else SMALL
+            if memory := budget.reserve(size, _BUDGET_SHARE):
+                self._start(path, memory)
+            elif size <= budget.limit * _BUDGET_SHARE:
+                self._queue.appendleft(path)
+                return
+
+    def _start(self, path: str, memory: Reservation) -> None:
+        call = Call(self._backend, partial(self._run, path, [memory]), SMALL)
+        # It is listed as running first, so that a job that finds the path taken also finds the call to wait for.
+        if self._running.setdefault(path, call) is call:
+            if self._unopened.pop(path, None):
+                call.start()
+            else:
+                del self._running[path]
+                call.cancel()
 
     def _may_start(self) -> bool:
         if len(self._running) >= self._width or not self._has_room or self._failures >= _MOST_FAILURES:
@@ -148,25 +161,23 @@ class Prefetcher:
     def _is_slow(self, seconds: float) -> bool:
         return seconds > self._fastest * _SLOW_FACTOR + _SLOW_MARGIN_SECONDS
 
-    def _run(self, path: str) -> None:
+    def _run(self, path: str, reserved: list[Reservation]) -> None:
         try:
-            if version := self._confirmed(path):
+            if version := self._prefix.confirmed(path):
                 self._fetch(version)
             self._failures = 0
         except (StatusError, ChangedError):
             self._failures += 1  # The job meets the same failure, and reports it, if it opens the file.
         finally:
+            reserved.clear()  # The next prefetch may need this memory.
             del self._running[path]
             self._start_more()
 
     def _fetch(self, version: Version) -> None:
         size = min(version.stat.size, SMALL)
-        if (size < version.stat.size and version.path not in self._large) or version.open_block(0):
+        if not size or (size < version.stat.size and version.path not in self._large) or version.open_block(0):
             return
-        while not (buffer := Buffer.within_budget(size, _BUDGET_SHARE)):
-            if size > budget.limit * _BUDGET_SHARE:
-                return
-            cancellation.sleep(_SLOW_MARGIN_SECONDS)
+        buffer = Buffer(size, None)
         began = time.monotonic()
         with contextlib.closing(Download(self._backend, version.path, version.stat)) as download:
             download.fetch_start(buffer.view)

@@ -24,7 +24,7 @@ class CachedPrefix:
     def __init__(self, store: Store, settings: Settings, path: str, secret: bytes) -> None:
         self.store, self.settings, self.path = store, settings, path
         self.folder = folder_at(settings.directory)
-        self.prefetcher = Prefetcher(store.backend, self.confirmed)
+        self.prefetcher = Prefetcher(self)
         self._below, self._secret = paths.as_prefix(path), secret
         self._plugin = unwrap(store.plugin)
         self._kind = f"{type(self._plugin).__module__}.{type(self._plugin).__qualname__}"

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from tffs.base import Stat
-from tffs.core.budget import Buffer
+from tffs.core.budget import AHEAD_SHARE, Buffer
 from tffs.core.cache.disk import block
 from tffs.core.cache.disk.block import OpenBlock
 from tffs.core.cache.download import Download
@@ -17,11 +17,13 @@ if TYPE_CHECKING:
     from tffs.core.cache.prefix import CachedPrefix
 
 _NO_BLOCK = -1, None
+_MOST_HELD_OPEN = 128
+"""Further readers open their block again for each read, so that the process does not run out of descriptors."""
 
 
 def block_buffer(size: int) -> Buffer:
-    """A read that somebody waits for goes on when the budget is spent."""
-    return Buffer.within_budget(size) or Buffer(size, None)
+    """A read that somebody waits for goes on when the budget is spent, but then keeps nothing in memory afterwards."""
+    return Buffer.within_budget(size, AHEAD_SHARE) or Buffer(size, None)
 
 
 class CachedReader(FileReader):
@@ -57,7 +59,7 @@ class CachedReader(FileReader):
     def take_block(self, index: int, buffer: Buffer) -> None:
         """Store and hold a block that has just come from the store."""
         self._store(index, buffer.view[: self.version.block_size(index)])
-        self._held = index, buffer
+        self._held = (index, buffer) if buffer.reservation else _NO_BLOCK
 
     def _move_to(self, told: Stat) -> None:
         if self._grown:
@@ -122,7 +124,7 @@ class CachedReader(FileReader):
     def _find_block(self, index: int) -> OpenBlock | None:
         if found := self.version.open_block(index):
             metrics.record_cache(self._backend.scheme, hits=1)
-            self._held = index, found
+            self._held = (index, found) if OpenBlock.count <= _MOST_HELD_OPEN else _NO_BLOCK
         return found
 
     def _fetch(self, offset: int, buffer: memoryview) -> int:

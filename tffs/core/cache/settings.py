@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tffs.core import paths
-from tffs.errors import RegistrationError, redact
+from tffs.errors import RegistrationError, redact_uri
 
 KEYWORDS = ("prefix", "directory", "max_size", "ttl", "prefetch")
 
@@ -78,10 +78,10 @@ def checked(
     if not isinstance(prefix, str):
         raise TypeError(f"the prefix must be a string, not {type(prefix).__name__}")
     if not (match := _PREFIX.fullmatch(prefix)) or "://" in match["path"].partition("?")[0]:
-        raise ValueError(f"the prefix must be one URI, such as s3://bucket/images, and is {redact(prefix)!r}")
+        raise ValueError(f"the prefix must be one URI, such as s3://bucket/images, and is {redact_uri(prefix)!r}")
     if "*" in prefix:
         above = paths.parent(prefix.partition("*")[0])
-        raise ValueError(f"the prefix is a directory or a file, not a pattern; use {redact(above + '/')!r}")
+        raise ValueError(f"the prefix is a directory or a file, not a pattern; use {redact_uri(above + '/')!r}")
     if ttl is not None and (isinstance(ttl, bool) or not isinstance(ttl, int | float) or not 0 <= ttl <= math.inf):
         raise ValueError(f"ttl must be a number of seconds, 0 or more, not {ttl!r}")
     if not isinstance(prefetch, bool):
@@ -98,7 +98,7 @@ def directory_for(given: Any) -> str:
     if not isinstance(given, str | os.PathLike):
         raise TypeError(f"directory must be a path, not {type(given).__name__}")
     if not (path := os.fsdecode(given)).strip() or "://" in path or "\0" in path:
-        raise ValueError(f"the cache's directory must be a path on this machine, and is {redact(path)!r}")
+        raise ValueError(f"the cache's directory must be a path on this machine, and is {redact_uri(path)!r}")
     return os.path.abspath(os.path.expanduser(path))
 
 

@@ -61,9 +61,13 @@ class OpenBlock:
 
     __slots__ = ("_descriptor", "_status", "fingerprint")
 
+    count = 0
+    """How many are open in this process."""
+
     def __init__(self, path: str) -> None:
         self._descriptor = -1
         self._descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        OpenBlock.count += 1
         self._status = os.fstat(self._descriptor)
         self.fingerprint = fingerprint_of(self._status)
 
@@ -92,4 +96,5 @@ class OpenBlock:
     # `close` is bound here because a reader can outlive the module `os` at exit.
     def __del__(self, close: Callable[[int], None] = os.close) -> None:
         if self._descriptor >= 0:
+            type(self).count -= 1
             close(self._descriptor)

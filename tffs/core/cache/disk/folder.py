@@ -55,7 +55,8 @@ class Folder:
             with self._locked() as counts:
                 counts.remove(name)  # It is of another version, or damaged.
                 limit = counts.used + self.spare_space() if max_size is None else max_size
-                if not self.eviction.make_room(counts, limit - ledger.space_for(size), unused_since_ns):
+                rest = limit - ledger.space_for(size)
+                if rest <= 0 or not self.eviction.make_room(counts, rest, unused_since_ns):
                     if max_size is None:
                         self._warn("less than a tenth of the disk would stay free")
                     return None
