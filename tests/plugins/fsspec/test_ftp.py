@@ -117,8 +117,6 @@ def test_link_whose_size_cannot_be_learned_is_an_error_and_not_a_short_file(tmp_
 
 def test_change_that_is_repeated_after_a_lost_reply_says_that_it_was_already_made(ftps):
     plugin, path = Ftp(Factory(fsspec.get_filesystem_class("ftp"), (), ftps.options)), ftps.base.lstrip("/")
-    with pytest.raises(FileExistsError):
-        plugin.mkdir(path)
     for change in (plugin.delete, plugin.rmdir, lambda source: plugin.rename(source, f"{path}/new")):
         with pytest.raises(FileNotFoundError):
             change(f"{path}/gone")

@@ -202,7 +202,9 @@ class Ftp(tffs.Filesystem):
         self._call("delete", path)
 
     def mkdir(self, path: str) -> None:
-        self._call("mkd", path)
+        absolute = self._absolute(path)
+        with self._client() as client:
+            client.mkd(absolute)
 
     def rmdir(self, path: str) -> None:
         self._call("rmd", path)
@@ -235,18 +237,15 @@ class Ftp(tffs.Filesystem):
             replace_in_steps(source, target, partial(self._call, "rename"), self.delete)
 
     def _call(self, method: str, *paths: str) -> None:
+        """Remove or rename the first path."""
         absolute = [self._absolute(path) for path in paths]
         try:
             with self._client() as client:
                 getattr(client, method)(*absolute)
         except ftplib.error_perm as error:
             # A refusal need not give its reason. After a lost reply, tffs must learn that the change was already made.
-            if self.translate_error(error) is error:
-                exists = self._exists(absolute[0])
-                if method == "mkd" and exists:
-                    raise FileExistsError("it already exists") from error
-                if method != "mkd" and not exists:
-                    raise FileNotFoundError("no such file or directory") from error
+            if self.translate_error(error) is error and not self._exists(absolute[0]):
+                raise FileNotFoundError("no such file or directory") from error
             raise
 
     def _exists(self, absolute: str) -> bool:

@@ -105,12 +105,7 @@ class Sftp(tffs.Filesystem):
         self._call("remove", path)
 
     def mkdir(self, path: str) -> None:
-        try:
-            self._call("mkdir", path)
-        except OSError as error:
-            if type(error) is OSError and self._exists(path):  # SFTP has no code for this.
-                raise FileExistsError("it already exists") from error
-            raise
+        self._call("mkdir", path)
 
     def _exists(self, path: str) -> bool:
         try:

@@ -1,6 +1,7 @@
 """An archive shows the names, folders, links and bytes that `unzip` or `tar` extracts from it."""
 
 import os
+import re
 import subprocess
 
 import pytest
@@ -98,6 +99,8 @@ def shown(scheme, path=""):
 
 
 def compare(kind, command, original, tmp_path):
+    for tool in {"zip", "bzip2", "xz", "zstd"} & set(re.findall(r"\w+", command)):
+        program(tool)  # It skips the test if the tool is missing.
     archive, out = tmp_path / "download", tmp_path / "out"
     env = os.environ | {"ARCHIVE": str(archive), "LC_ALL": "C.UTF-8"}
     subprocess.run(command, shell=True, check=True, cwd=original, env=env, timeout=120)

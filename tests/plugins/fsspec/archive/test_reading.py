@@ -2,16 +2,20 @@
 
 import gzip
 import random
+import socket
 import tempfile
 
 import fsspec
 import pytest
+from fsspec.implementations.sftp import SFTPFileSystem
 
 from tests.plugins.fsspec.archive.making import Counted, tar_of, zip_of
 from tests.plugins.web import Relay
 from tests.support.schemes import Scheme, fails, noise, read_at, read_on
 
 MEMBERS = {f"shard-{index:02}": noise(200_000, index) for index in range(30)}
+
+fsspec.register_implementation("paramiko", SFTPFileSystem)  # Installing sshfs takes over the name `sftp`.
 
 
 @pytest.mark.every_version
@@ -61,7 +65,9 @@ def test_remote_archive_goes_on_after_its_connection_is_cut(sftp):
     (sftp.folder / "a.zip").write_bytes(zip_of(MEMBERS).getvalue())
     with Relay(sftp.options["port"]) as relay:
         options = sftp.options | {"port": relay.port}
-        reader = Scheme("zip", fo=f"{sftp.base}/a.zip", target_protocol="sftp", target_options=options).open("shard-03")
+        reader = Scheme("zip", fo=f"{sftp.base}/a.zip", target_protocol="paramiko", target_options=options).open(
+            "shard-03"
+        )
         start = read_at(reader, 0, 1000)
         relay.cut()
         assert start + read_on(reader, 1000) == MEMBERS["shard-03"]
@@ -74,14 +80,15 @@ def test_tar_behind_the_users_own_decompressor_is_read_backwards_in_linear_time(
 
 
 @pytest.mark.parametrize(("kind", "make"), [("zip", zip_of), ("tar", tar_of)])
-def test_lost_connection_is_tried_again_and_not_taken_for_damage(kind, make):
+@pytest.mark.parametrize("failure", [ConnectionResetError, socket.gaierror, EOFError])
+def test_lost_connection_is_tried_again_and_not_taken_for_damage(kind, make, failure):
     class Flaky(Counted):
         failures = 2
 
         def read(self, size=-1):
             if self.failures:
                 self.failures -= 1
-                raise ConnectionResetError
+                raise failure
             return super().read(size)
 
     assert Scheme(kind, fo=Flaky(make({"f": b"data"}).getvalue())).read("f") == b"data"
@@ -100,7 +107,7 @@ def test_remote_archive_that_is_replaced_during_an_outage_is_noticed(sftp):
     (sftp.folder / "a.tar").write_bytes(tar_of(MEMBERS, "w").getvalue())
     with Relay(sftp.options["port"]) as relay:
         options = sftp.options | {"port": relay.port}
-        scheme = Scheme("tar", fo=f"{sftp.base}/a.tar", target_protocol="sftp", target_options=options)
+        scheme = Scheme("tar", fo=f"{sftp.base}/a.tar", target_protocol="paramiko", target_options=options)
         assert scheme.read("shard-00") == MEMBERS["shard-00"]
         (sftp.folder / "a.tar").write_bytes(tar_of({"other": bytes(3 << 20)}, "w").getvalue())
         relay.cut()

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable
 
 import tffs
-from tffs.plugins.fsspec.archive.source import Source
+from tffs.plugins.fsspec.archive.source import FetchError, Source
 from tffs.plugins.fsspec.archive.tree import Tree
 from tffs.plugins.fsspec.factory import Factory
 
@@ -15,8 +15,8 @@ class Archive(tffs.Filesystem):
     """fsspec's own classes are not used: they miss links and some names, and index a tar's links in quadratic time."""
 
     def __init__(self, factory: Factory) -> None:
-        self._source, self._tree = Source(factory), Tree()
         try:
+            self._source, self._tree = Source(factory), Tree()
             self._index()
         except Exception as error:
             raise self.translate_error(error) from None
@@ -43,7 +43,9 @@ class Archive(tffs.Filesystem):
         return self._tree.children(path)
 
     def translate_error(self, error: Exception) -> Exception:
-        """Each decompressor has its own exceptions. A failure to fetch the archive is always a `StatusError`."""
+        """Each decompressor has exceptions of its own, so whatever has no other explanation is damage."""
+        if isinstance(error, FetchError):
+            return error.reason
         is_known = isinstance(
             error, tffs.StatusError | FileNotFoundError | NotImplementedError | TimeoutError | MemoryError
         )

@@ -33,7 +33,7 @@ class Source:
         self.reports_progress = True
         """It does so while the index is built. After that, the readers of the members report."""
         self._factory = dataclasses.replace(factory, kind=ArchiveFile, arguments=(), options=factory.keywords)
-        with _as_status_errors():
+        with _fetching():
             first = self._factory.new()
         self._stat = first.found
         self._pool = Pool(self._reopen, errors.translate, first=first)
@@ -46,7 +46,7 @@ class Source:
         return opened
 
     def read_into(self, offset: int, buffer: memoryview) -> int:
-        with _as_status_errors(), self._pool.borrow() as opened:
+        with _fetching(), self._pool.borrow() as opened:
             opened.file.seek(offset)
             data = opened.file.read(min(len(buffer), _STEP))
             if opened.was_rewritten():
@@ -57,7 +57,7 @@ class Source:
         return len(data)
 
     def size(self) -> int:
-        with _as_status_errors(), self._pool.borrow() as opened:
+        with _fetching(), self._pool.borrow() as opened:
             opened.file.seek(0, io.SEEK_END)
             return int(opened.file.tell())
 
@@ -96,22 +96,24 @@ class ArchiveFile(fsspec.AbstractFileSystem):  # type: ignore[misc]
             self._closing.close()
 
 
+class FetchError(Exception):
+    """A failure to get the archive's bytes. zipfile and the decompressors would take a bare `OSError` for damage."""
+
+    def __init__(self, error: Exception) -> None:
+        super().__init__(error)
+        # A tffs scheme raises an `OSError`, whose cause has the exact code.
+        known = error.__cause__ if isinstance(error.__cause__, tffs.StatusError) else errors.translate(error)
+        if isinstance(known, FileNotFoundError) or getattr(known, "code", None) is Code.NOT_FOUND:
+            known = tffs.StatusError(Code.UNKNOWN, f"the archive does not exist: {error}")  # The member may well exist.
+        self.reason: Exception = known
+
+
 @contextlib.contextmanager
-def _as_status_errors() -> Iterator[None]:
-    """zipfile and the decompressors would take an `OSError` or an `EOFError` from the network for damage."""
+def _fetching() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        known = errors.translate(error)
-        if isinstance(known, tffs.StatusError) and known.code is not Code.NOT_FOUND:  # That would mean the member.
-            raise known from None
-        codes = {
-            ConnectionError: Code.UNAVAILABLE,
-            TimeoutError: Code.DEADLINE_EXCEEDED,
-            PermissionError: Code.PERMISSION_DENIED,
-        }
-        code = next((code for kind, code in codes.items() if isinstance(known, kind)), Code.UNKNOWN)
-        raise tffs.StatusError(code, f"the archive cannot be read: {type(error).__name__}: {error}") from error
+        raise FetchError(error) from error
 
 
 class View(io.RawIOBase):

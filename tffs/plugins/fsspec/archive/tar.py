@@ -10,7 +10,7 @@ import fsspec.compression
 
 import tffs
 from tffs.plugins.fsspec.archive.plugin import Archive
-from tffs.plugins.fsspec.archive.source import View
+from tffs.plugins.fsspec.archive.source import FetchError, View
 from tffs.plugins.fsspec.archive.tree import File, Link
 from tffs.plugins.network.sequential_reader import SequentialReader
 
@@ -43,7 +43,7 @@ class Tar(Archive):
             headers = _Headers(View(self._content(compression)))
             try:
                 return compression, headers, tarfile.TarFile(fileobj=headers, tarinfo=_Entry, encoding="utf-8")
-            except (tffs.StatusError, TimeoutError):
+            except (FetchError, tffs.StatusError, TimeoutError):
                 raise
             except Exception:
                 continue
