@@ -74,6 +74,25 @@ def test_scan_fetches_each_byte_once_in_few_requests(store):
     assert store.calls["read"] <= 40
 
 
+@pytest.mark.parametrize("are_others_paused", [False, True])
+def test_a_scan_makes_larger_requests_only_while_other_files_are_being_scanned(are_others_paused, monkeypatch):
+    def requests_of_a_scan():
+        (store := Plain())["f"] = DATA
+        reader = opened(store)
+        assert b"".join(read_at(reader, at, MIB) for at in range(0, len(DATA), MIB)) == DATA
+        return store.calls["read"]
+
+    gc.collect()
+    monkeypatch.setattr(ahead, "_PAUSE_SECONDS", 0 if are_others_paused else 3600)
+    alone = requests_of_a_scan()
+    (other := Plain())["f"] = DATA
+    others = [opened(other) for _ in range(4)]
+    for reader in others:
+        read_at(reader, 0, FIRST_REQUEST)
+    beside = requests_of_a_scan()
+    assert beside == alone if are_others_paused else beside <= alone / 2
+
+
 def test_large_read_is_split_into_requests_that_overlap_in_time(store):
     together = threading.Barrier(4)
     reader = opened(store)

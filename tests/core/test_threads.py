@@ -1,5 +1,6 @@
 """The threads of tffs are bounded, and work that nests still ends."""
 
+import os
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -58,3 +59,11 @@ def test_store_that_hangs_on_every_thread_leaves_other_schemes_working(monkeypat
     sound.write("f", b"data")
     assert sound.read("f") == b"data"
     over.set()
+
+
+def test_calls_run_in_batch_mode_and_the_callers_mode_is_left_alone():
+    store, modes, before = Plain(), [], os.sched_getscheduler(0)
+    store["f"], store.before = b"1", lambda method: modes.append(os.sched_getscheduler(0))
+    Scheme(store).stat("f")
+    assert set(modes) == {os.SCHED_BATCH if before == os.SCHED_OTHER else before}
+    assert os.sched_getscheduler(0) == before

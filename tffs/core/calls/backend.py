@@ -67,7 +67,7 @@ class Policy:
 class Call(tasks.Task[T]):
     """Plugin work on another thread, so that the caller can leave when it stalls."""
 
-    pool = tasks.Pool(76)
+    pool = tasks.Pool(76, tasks.start_batch_thread)
 
     def __init__(self, backend: "Backend", function: Callable[[], T], size: int, changes: Sequence[str] = ()) -> None:
         super().__init__(function, Token(None, backend, backend.policy.timeout * (1 + size / _BYTES_PER_TIMEOUT)))

@@ -11,6 +11,8 @@ published. Nothing here takes a shared lock, so it is safe under garbage collect
 """
 
 import collections
+import contextlib
+import os
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -35,6 +37,22 @@ fork.in_child(running.clear)
 
 def _start_daemon(work: Callable[[], None]) -> None:
     threading.Thread(target=work, name="tffs", daemon=True).start()
+
+
+def start_batch_thread(work: Callable[[], None]) -> None:
+    """Start a thread that does not take the processor from another when it wakes.
+
+    A transfer takes the GIL for every 16 KiB. Each release wakes a thread that waits for the GIL, and by default Linux
+    switches to it at once, so that parallel transfers spend more time switching than moving data.
+    """
+
+    def work_in_batch_mode() -> None:
+        with contextlib.suppress(AttributeError, OSError):
+            if os.sched_getscheduler(0) == os.SCHED_OTHER:
+                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+        work()
+
+    _start_daemon(work_in_batch_mode)
 
 
 class Pool:

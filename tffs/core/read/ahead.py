@@ -7,7 +7,7 @@ the front of the queue, and then starts requests at its back until a *window* be
 The window grows with the run. A run from the start of the file is most likely a scan, and gets 16 times what it has
 read so far. Any other run gets only as much as it has read, so scattered reads fetch at most twice what they ask for.
 For example, a scan's first read of 256 KiB fetches 256 KiB ahead, its second 4 MiB, and from its 17th on the window is
-full, at 64 MiB in 16 blocks.
+full, at 64 MiB in 16 blocks. When several files are scanned at once, each takes fewer and larger blocks.
 
 Between two reads a stream is *resting*. If it rests for long while it holds more than its fair share of the memory
 budget, as a training set does during validation, another stream may take its blocks away. These rules hold:
@@ -23,6 +23,7 @@ import collections
 import threading
 import time
 import weakref
+from collections.abc import Iterator
 
 from tffs.base import Stat
 from tffs.core.budget import AHEAD_SHARE, Buffer, budget
@@ -37,6 +38,7 @@ _SMALLEST_AHEAD = 512 << 10
 _LARGEST_BLOCK = 8 << 20
 _LARGEST_WINDOW = 64 << 20
 _MOST_BLOCKS = 16
+_MOST_COARSENESS = 4
 _RAMP = 16
 _PAUSE_SECONDS = 0.5
 
@@ -124,11 +126,7 @@ class ReadAhead:
     @staticmethod
     def _reclaim() -> bool:
         """Drop the read-ahead of one paused stream that holds more than its share, as training does in validation."""
-        for reference in _resting.keyrefs():
-            if not (stream := reference()) or not (entry := _resting.get(stream)):
-                continue
-            if time.monotonic() - entry[0] < _PAUSE_SECONDS:
-                break
+        for stream in _paused_streams():
             if stream._planned - stream._position > _fair_share() and (entry := _resting.pop(stream, None)):
                 _reading_ahead.discard(stream)
                 stream._spare = None
@@ -162,7 +160,7 @@ class ReadAhead:
             self._lend(offset, buffer)
             if self._planned < end:
                 return
-        step = min(_share(horizon - self._position, _MOST_BLOCKS), _LARGEST_BLOCK)
+        step = min(_share(horizon - self._position, _MOST_BLOCKS) * _coarseness(), _LARGEST_BLOCK)
         while self._planned < horizon and len(self._blocks) < _MOST_BLOCKS:
             start = self._planned
             size = min(step, self.stat.size - start)
@@ -180,7 +178,7 @@ class ReadAhead:
         """Fetch straight into the caller's memory."""
         end = offset + len(buffer)
         ways = max(2, _MOST_BLOCKS - len(tasks.running))  # When many files are busy, more requests only cost more.
-        step = min(_share(len(buffer), ways), 2 * _LARGEST_BLOCK)
+        step = min(max(_share(len(buffer), ways), _SMALLEST_AHEAD * _coarseness()), 2 * _LARGEST_BLOCK)
         while self._planned < end and sum(not block.buffer for block in self._blocks) < _MOST_BLOCKS:
             start = self._planned - offset
             self._fetch(None, buffer[start : start + step])
@@ -213,6 +211,20 @@ class ReadAhead:
 
 def _fair_share() -> int:
     return int(budget.limit * AHEAD_SHARE) // max(1, len(_reading_ahead))
+
+
+def _coarseness() -> int:
+    """How many times larger to make requests. Streams that run side by side fill the link without splitting finely."""
+    paused = sum(stream in _reading_ahead for stream in _paused_streams())
+    return min(_MOST_COARSENESS, 1 << max(0, (len(_reading_ahead) - paused).bit_length() - 1))
+
+
+def _paused_streams() -> Iterator[ReadAhead]:
+    for reference in _resting.keyrefs():
+        if (stream := reference()) and (entry := _resting.get(stream)):
+            if time.monotonic() - entry[0] < _PAUSE_SECONDS:
+                return
+            yield stream
 
 
 def _share(total: int, ways: int) -> int:
