@@ -51,6 +51,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--skip", action="append", default=[], choices=contenders, help="leave out a contender")
     parser.add_argument("--chart", type=Path, help="draw the speed-ups on the slow link in this file")
+    parser.add_argument("--page", type=Path, help="replace the tables under the groups' headings in this Markdown file")
     parser.add_argument("--json", type=Path, help="keep every measurement in this file")
     arguments = parser.parse_args()
     if unknown := set(arguments.names).difference(names, *names.values()):
@@ -72,7 +73,10 @@ def main() -> int:
                         print(f"{group.name}, run {number} of {arguments.runs}: {contender}", file=sys.stderr)
                         measurements += run(contender, [*module.split(), *group.rows], env_of.get(group.link, {}))
             results = report.Results(measurements)
-            print(f"## {group.heading}\n\n{group.tables(results, group.rows)}\n", flush=True)
+            tables = group.tables(results, group.rows)
+            print(f"## {group.heading}\n\n{tables}\n", flush=True)
+            if arguments.page:
+                arguments.page.write_text(report.with_tables(arguments.page.read_text(), group.heading, tables))
 
     if arguments.json:
         arguments.json.write_text(json.dumps(measurements))

@@ -1,6 +1,7 @@
 """The benchmark's measurements as Markdown tables and a chart, held against the targets."""
 
 import math
+import re
 import statistics
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -140,6 +141,12 @@ def draw(results: Results, rows: Rows, path: Path) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False)
     figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)
+
+
+def with_tables(page: str, heading: str, tables: str) -> str:
+    """The page with `tables` in place of those that directly follow the heading."""
+    pattern = rf"^(## {re.escape(heading)}\n\n)(\|.*\n\n?)*"
+    return re.sub(pattern, lambda found: f"{found[1]}{tables}\n\n", page, flags=re.MULTILINE)
 
 
 def times(ratio: float) -> str:
