@@ -120,3 +120,18 @@ def test_bad_file_registers_nothing_and_a_good_one_never_overrides_register(path
     path.write_text(f"{TEXT}[schemes.second]\nplugin = 'nonesuch'")
     code = (CHECKOUT / "tests/schemes/programs/bad_then_good_config.py").read_text()
     assert run_python(code, path).stdout.splitlines() == ["[]", str([str(path), "register", *["built-in"] * 3])]
+
+
+def test_variable_gives_a_number_or_a_truth_value_where_the_option_needs_one(keywords_of, monkeypatch):
+    for name, text in {"WAIT": "2.5", "COUNT": " 3\r", "FROZEN": "True"}.items():
+        monkeypatch.setenv(name, text)
+    lines = 'timeout = "${WAIT}"\nretries = "${COUNT}"\nread_only = "${FROZEN}"\npassword = "${WAIT}"'
+    assert keywords_of(lines) == {"timeout": 2.5, "retries": 3, "read_only": True, "password": "2.5"}
+
+
+@pytest.mark.parametrize("option", ["timeout", "retries", "read_only"])
+def test_variable_of_the_wrong_kind_is_named_but_not_shown(keywords_of, monkeypatch, option):
+    monkeypatch.setenv("VALUE", "hunter2")
+    with pytest.raises(tffs.RegistrationError, match=rf"lake.{option} must be .*\${{VALUE}}") as caught:
+        keywords_of(f'{option} = "${{VALUE}}"')
+    assert "hunter2" not in str(caught.value)

@@ -4,6 +4,7 @@ import codecs
 import os
 import re
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from tffs.core.cache import settings as cache_settings
@@ -17,6 +18,13 @@ else:
 
 _LARGEST = 1 << 20
 _REFERENCE = re.compile(r"\$\$\{|\$\{(?:(?P<name>[A-Za-z_][A-Za-z0-9_]*)\})?")
+_BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
+# A variable is text, and these options of any scheme are not.
+_TYPED_OPTIONS: dict[str, tuple[Callable[[str], object], str]] = {
+    "timeout": (float, "a number of seconds"),
+    "retries": (int, "a whole number"),
+    "read_only": (lambda text: _BOOLEANS[text.lower()], "true or false"),
+}
 
 
 def configured() -> dict[str, registry.Binding]:
@@ -80,6 +88,12 @@ def _binding(scheme: str, table: Any, path: str) -> registry.Binding:
         raise ValueError(f"{place} must be a table, written [{place}]")
     expanded: dict[str, str] = {}
     keywords = _expand(table, place, expanded)
+    for option, (parse, expected) in _TYPED_OPTIONS.items():
+        if isinstance(written := table.get(option), str) and "${" in written:
+            try:
+                keywords[option] = parse(keywords[option].strip())
+            except (KeyError, ValueError):
+                raise ValueError(f"{place}.{option} must be {expected}, which {written!r} does not give") from None
     plugin = keywords.pop("plugin", scheme)
     if not isinstance(plugin, str):
         raise ValueError(f"{place}.plugin must be a string, not {type(plugin).__name__}")

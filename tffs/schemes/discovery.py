@@ -4,6 +4,7 @@ import functools
 import importlib
 import inspect
 import os
+import pkgutil
 import sys
 from collections.abc import Callable
 from importlib.metadata import EntryPoint, entry_points
@@ -17,7 +18,7 @@ from tffs.schemes import extras, manifest
 
 GROUP = "tffs.schemes"
 
-_EXTRAS = {"s3": "s3", "s3a": "s3", **dict.fromkeys(("az", "abfs", "abfss", "wasb", "wasbs"), "azure")}
+_EXTRAS = {"gcs": "gcs", "s3": "s3", "s3a": "s3", **dict.fromkeys(("az", "abfs", "abfss", "wasb", "wasbs"), "azure")}
 
 
 def installed() -> dict[str, EntryPoint]:
@@ -54,25 +55,62 @@ def load(point: EntryPoint) -> Any:
 
 def factory_finder(plugin: object, options: dict[str, Any]) -> Callable[[], Factory]:
     """Check what can be checked now. The result imports the plugin, and what that returns builds it."""
+    if isinstance(plugin, str) and (point := installed().get(plugin)):
+        return _entry_point_finder(point, options)
+    factory = _factory_of(_resolve(plugin) if isinstance(plugin, str) and ":" in plugin else plugin, options)
+    return lambda: factory
+
+
+def chain_finder(scheme: str, url: str, options: dict[str, Any]) -> tuple[Callable[[], Factory], str]:
+    """As `factory_finder`, for a chained URL such as `zip::s3://bucket/a.zip`. It also gives the folder in the URL."""
+    if url.rpartition("::")[2].partition("://")[0] == scheme and scheme not in options:
+        raise ValueError(f"the chain would go through {scheme}:// itself; register it under another scheme")
+    factory, folder = _fsspec_adapter().for_chain(url, options)
+    return lambda: factory, folder
+
+
+def _factory_of(plugin: object, options: dict[str, Any]) -> Factory:
+    factory: Factory
     if isinstance(plugin, str):
-        if point := installed().get(plugin):
-            return _entry_point_finder(point, options)
         factory = _fsspec_adapter().for_protocol(plugin, options)
     elif isinstance(plugin, Filesystem | ObjectStore | Layer):
         _refuse(options)
         factory = functools.partial(_same, plugin)
-    elif (fsspec := sys.modules.get("fsspec")) and isinstance(plugin, fsspec.AbstractFileSystem):
+    elif _is_fsspec_class(type(plugin)):
         _refuse(options)
         factory = _fsspec_adapter().for_instance(plugin)
+    elif _is_fsspec_class(plugin):
+        factory = _fsspec_adapter().for_class(plugin, options)
     elif callable(plugin):
         _check_options(plugin, options)
-        factory = functools.partial(plugin, **options)
+        factory = functools.partial(_call_factory, plugin, options)
     else:
         raise TypeError(
-            "a plugin is a name, a tffs.Filesystem, a tffs.ObjectStore, a factory of one, or an fsspec filesystem; "
-            f"this is {type(plugin).__name__}"
+            "a plugin is a name, a tffs.Filesystem, a tffs.ObjectStore, an fsspec filesystem, or a factory of one of "
+            f"those; this is {type(plugin).__name__}"
         )
-    return lambda: factory
+    return factory
+
+
+def _is_fsspec_class(kind: object) -> bool:
+    fsspec = sys.modules.get("fsspec")
+    return fsspec is not None and isinstance(kind, type) and issubclass(kind, fsspec.AbstractFileSystem)
+
+
+def _call_factory(factory: Callable[..., Any], options: dict[str, Any]) -> Any:
+    plugin = factory(**options)
+    return _fsspec_adapter().for_instance(plugin)() if _is_fsspec_class(type(plugin)) else plugin
+
+
+def _resolve(name: str) -> object:
+    """Import the object that `module:name` stands for."""
+    if "://" in name:
+        protocol = name.partition("://")[0]
+        raise ValueError(f"a plugin is not a single URL; name the plugin {protocol!r}, and give the path as root")
+    try:
+        return pkgutil.resolve_name(name)
+    except Exception as error:
+        raise RegistrationError(f"the plugin {name!r} does not import: {cause_of(error)}") from error
 
 
 def _entry_point_finder(point: EntryPoint, options: dict[str, Any]) -> Callable[[], Factory]:
@@ -82,8 +120,8 @@ def _entry_point_finder(point: EntryPoint, options: dict[str, Any]) -> Callable[
         except StatusError:
             pass  # Using the scheme says what is wrong.
         else:
-            _check_options(plugin, options)
-    return lambda: functools.partial(load(point), **options)
+            _factory_of(plugin, options)
+    return lambda: _factory_of(load(point), options)
 
 
 def _same(plugin: Any) -> Any:

@@ -6,7 +6,7 @@ import os
 import re
 import threading
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 from tffs.abi import Tables
@@ -75,8 +75,9 @@ def register(
     """Make TensorFlow send `scheme://` URIs to a plugin. Nothing connects until the scheme is used.
 
     `plugin` is the name of an installed plugin or fsspec protocol (by default the scheme's own name), a `Filesystem`
-    or `ObjectStore`, a factory of one, an fsspec filesystem, or `tffs.abi.Tables`. Other keywords, and the contents
-    of `options`, go to the plugin. Registering a scheme again rebinds it; open files keep their old backend.
+    or `ObjectStore`, an fsspec filesystem, a class or function that makes one of those, its `"module:name"`, a chained
+    URL, or `tffs.abi.Tables`. Other keywords, and the contents of `options`, go to the plugin. Registering a scheme
+    again rebinds it; open files keep their old backend.
     """
     settings = {"root": root, "read_only": read_only, "timeout": timeout, "retries": retries, "options": options}
     binding = prepare(scheme, plugin, settings | keywords, origin="register")
@@ -117,7 +118,11 @@ def prepare(scheme: str, plugin: object, keywords: Mapping[str, Any], *, origin:
         if options or policy != Policy():
             raise TypeError("raw tables take no keywords")
         return Binding(scheme, plugin.operations, origin, plugin)
-    finder = discovery.factory_finder(scheme if plugin is None else plugin, options)
+    if isinstance(plugin, str) and "::" in plugin:
+        finder, folder = discovery.chain_finder(scheme, plugin, options)
+        policy = replace(policy, root="/".join(filter(None, (folder, policy.root))))
+    else:
+        finder = discovery.factory_finder(scheme if plugin is None else plugin, options)
     return Binding(scheme, Operations(scheme, finder, policy), origin)
 
 
@@ -141,10 +146,7 @@ def activate(*new: Binding, with_tensorflow: bool) -> None:
         loader.tensorflow()  # Outside the lock, since importing TensorFlow may itself register schemes.
     with _lock:
         if taken := sorted({binding.scheme for binding in new} & taken_by_others(with_tensorflow)):
-            raise RegistrationError(
-                f"{taken[0]}:// already belongs to TensorFlow or another library, such as tensorflow-io, and cannot be "
-                "replaced; do not import that library, or register the plugin under another scheme"
-            )
+            raise RegistrationError(_why_taken(taken[0]))
         for binding in new:
             if binding.scheme not in _loaded:
                 # A copy, because the user may give the same tables to another scheme.
@@ -155,6 +157,18 @@ def activate(*new: Binding, with_tensorflow: bool) -> None:
         for binding in new:
             tables[binding.scheme].redirect(binding.operations)
             bindings[binding.scheme] = binding
+
+
+def _why_taken(scheme: str) -> str:
+    if scheme == "gs":
+        return (
+            "gs:// already belongs to TensorFlow or tensorflow-io; to have tffs serve it, set "
+            "TF_USE_MODULAR_FILESYSTEM=TRUE (in capitals) before TensorFlow is imported, or use gcs://"
+        )
+    return (
+        f"{scheme}:// already belongs to TensorFlow or another library, such as tensorflow-io, and cannot be "
+        "replaced; do not import that library, or register the plugin under another scheme"
+    )
 
 
 def hand_over(schemes: list[str], load: Callable[[loader.Schemes], None]) -> None:

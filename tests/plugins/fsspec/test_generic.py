@@ -313,3 +313,43 @@ def test_s3fs_instance_is_served_by_the_s3_plugin(moto):
 )
 def test_every_spelling_of_a_time_gives_the_same_mtime(info):
     assert stat_of(info).mtime == 1_700_000_000
+
+
+@pytest.mark.parametrize("method", ["rm_file", "rmdir"])
+def test_delete_that_does_nothing_is_an_error(memory, method):
+    scheme = Scheme(type("Idle", (memory,), {method: lambda self, path: None})())
+    scheme.create_dir("d")
+    scheme.write("f", b"data")
+    with fails("FAILED_PRECONDITION", "still there"):
+        scheme.delete_file("f") if method == "rm_file" else scheme.delete_recursively("d")
+
+
+def test_backend_that_refuses_a_range_past_the_end_is_read_whole():
+    class Strict(Buckets):
+        async def _cat_file(self, path, start=None, end=None):
+            if end > (await self._info(path))["size"]:
+                raise RuntimeError("the reader got too little data")
+            return await super()._cat_file(path, start, end)
+
+    scheme = Scheme(Strict(store=uuid.uuid4().hex), "bucket")
+    scheme.write("f", b"data")
+    assert scheme.read("f") == b"data"
+
+
+def test_listing_cache_of_the_backend_s_own_kind_is_dropped(memory):
+    class Remembering(memory):
+        def __init__(self, **options):
+            super().__init__(**options)
+            self.dircache = {}
+
+        def info(self, path, **keywords):
+            return self.dircache.setdefault(path, super().info(path, **keywords))
+
+        def invalidate_cache(self, path=None):
+            self.dircache.clear()
+
+    (fs := Remembering()).pipe_file("f", b"short")
+    scheme = Scheme(fs)
+    assert scheme.read("f") == b"short"
+    fs.pipe_file("f", b"much longer")
+    assert scheme.read("f") == b"much longer"

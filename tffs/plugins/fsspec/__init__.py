@@ -2,6 +2,7 @@
 
 import difflib
 import importlib
+import importlib.util
 import inspect
 import os
 from collections.abc import Callable
@@ -11,14 +12,18 @@ from typing import Any
 import fsspec
 
 import tffs
+from tffs.plugins.fsspec import urls
 from tffs.plugins.fsspec.factory import FSSPEC_KEYWORDS, Factory
+from tffs.plugins.fsspec.quirks import full_name
 from tffs.plugins.keywords import refuse_unknown
 
 Plugin = tffs.Filesystem | tffs.ObjectStore
 
-# By name, so that no backend's dependencies are imported for another.
+# Only these exact classes are replaced by a plugin of tffs. A subclass may add checks, so its own methods are called.
 _ADAPTERS = {
     "fsspec.implementations.cached.CachingFileSystem": "tffs.plugins.fsspec.cache:build",
+    "fsspec.implementations.cached.SimpleCacheFileSystem": "tffs.plugins.fsspec.cache:build",
+    "fsspec.implementations.cached.WholeFileCacheFileSystem": "tffs.plugins.fsspec.cache:build",
     "fsspec.implementations.ftp.FTPFileSystem": "tffs.plugins.fsspec.ftp:Ftp",
     "fsspec.implementations.sftp.SFTPFileSystem": "tffs.plugins.fsspec.sftp:Sftp",
     "fsspec.implementations.tar.TarFileSystem": "tffs.plugins.fsspec.archive:Tar",
@@ -27,15 +32,20 @@ _ADAPTERS = {
     "fsspec.implementations.webhdfs.WebHDFS": "tffs.plugins.fsspec.built_in:webhdfs",
     "adlfs.spec.AzureBlobFileSystem": "tffs.plugins.fsspec.built_in:azure",
     "s3fs.core.S3FileSystem": "tffs.plugins.fsspec.built_in:s3",
-    "fsspec.spec.AbstractFileSystem": "tffs.plugins.fsspec.generic:build",
 }
+_GENERIC = "tffs.plugins.fsspec.generic:build"
 # These take any keyword and drop it, so a mistyped `read_only` would go unnoticed.
 _CLOSED = ("cached", "dirfs", "ftp", "local", "tar", "zip")
+_SSHFS_KEYWORDS = ("pool_type", "sftp_client_kwargs", "max_sessions", "timeout")
 _HTTP = "fsspec.implementations.http.HTTPFileSystem"
 
 
 def for_protocol(name: str, options: dict[str, Any]) -> Callable[[], Plugin]:
-    kind = _class_of(name)
+    return for_class(_class_of(name, options), options, name)
+
+
+def for_class(kind: Any, options: dict[str, Any], name: str | None = None) -> Callable[[], Plugin]:
+    name = name or kind.__name__
     try:
         inspect.signature(kind.__init__).bind(None, **options)
     except TypeError as error:
@@ -49,7 +59,9 @@ def for_protocol(name: str, options: dict[str, Any]) -> Callable[[], Plugin]:
     if isinstance(archive := options.get("fo"), str | os.PathLike) and not options.get("target_protocol"):
         # It is opened later, perhaps from another working directory.
         archive = os.fspath(archive)
-        options = options | {"fo": archive if "://" in archive else os.path.abspath(os.path.expanduser(archive))}
+        options = options | {
+            "fo": archive if "://" in archive or "::" in archive else os.path.abspath(os.path.expanduser(archive))
+        }
     return factory_of(Factory(kind, (), options))
 
 
@@ -57,18 +69,30 @@ def for_instance(fs: Any) -> Callable[[], Plugin]:
     return factory_of(Factory.of(fs))
 
 
+def for_chain(url: str, options: dict[str, Any]) -> tuple[Callable[[], Plugin], str]:
+    """Also the folder that the chain names, which becomes the scheme's root."""
+    *wrappers, last = url.split("::")
+    if not last:
+        raise ValueError("a chained URL must end with the URL of a store, as in zip::s3://bucket/a.zip")
+    for link in wrappers:
+        _class_of(link.partition("://")[0])
+    protocol, keywords, folder = urls.split_chain(url, options)
+    return for_protocol(protocol, keywords), folder
+
+
 def factory_of(factory: Factory) -> Callable[[], Plugin]:
-    names = [f"{base.__module__}.{base.__qualname__}" for base in factory.kind.__mro__]
-    if _HTTP in names:
+    if _HTTP in map(full_name, factory.kind.__mro__) and "http" in factory.kind.protocol:
         raise TypeError('an HTTPFileSystem does not say whether to use TLS; pass "http" or "https", and headers=')
-    module, _, name = next(_ADAPTERS[name] for name in names if name in _ADAPTERS).partition(":")
+    module, _, name = _ADAPTERS.get(full_name(factory.kind), _GENERIC).partition(":")
     adapter = getattr(importlib.import_module(module), name)
     if check := getattr(adapter, "check", None):
         check(factory)
     return partial(adapter, factory)
 
 
-def _class_of(name: str) -> Any:
+def _class_of(name: str, options: dict[str, Any] | None = None) -> Any:
+    if name in ("sftp", "ssh") and (kind := _paramiko_class(name, options or {})):
+        return kind
     try:
         return fsspec.get_filesystem_class(name)
     except ImportError as error:
@@ -79,3 +103,22 @@ def _class_of(name: str) -> Any:
         raise tffs.RegistrationError(
             f"{name!r} is neither an installed plugin nor an fsspec protocol; {hint}"
         ) from None
+
+
+def _paramiko_class(name: str, options: dict[str, Any]) -> Any:
+    """Installing sshfs takes over the names `sftp` and `ssh`. It gets them only for keywords that paramiko lacks."""
+    if not importlib.util.find_spec("paramiko"):
+        return None
+    from fsspec.implementations.sftp import SFTPFileSystem
+
+    if not fsspec.get_filesystem_class(name).__module__.startswith("sshfs."):
+        return None
+    from asyncssh import SSHClientConnectionOptions
+
+    try:
+        factory_of(Factory(SFTPFileSystem, (), options))
+    except TypeError:
+        known = {*inspect.signature(SSHClientConnectionOptions.prepare).parameters, *_SSHFS_KEYWORDS}
+        if options.keys() <= known:
+            return None
+    return SFTPFileSystem

@@ -9,6 +9,7 @@ import fsspec
 from fsspec.dircache import DirCache
 
 import tffs
+from tffs.plugins.fsspec import urls
 from tffs.plugins.network import event_loop
 from tffs.plugins.process import ThisProcess
 
@@ -53,6 +54,12 @@ class Factory:
         options |= {name: self._renew(value, afresh) for name, value in self.options.items()}
         if self.kind.async_impl and options.keys() & {"loop", "asynchronous"}:
             options |= {"loop": None, "asynchronous": False}  # The user's loop may not be running.
+        if isinstance(url := self.keywords.get("fo"), str) and not self.keywords.get("target_protocol"):
+            url = urls.through_scheme(url, self.keywords.get("target_options") or {})
+            if "fo" in options:
+                options["fo"] = url
+            else:
+                arguments[list(self.keywords).index("fo")] = url
         if options.get("target_protocol") or "://" in str(options.get("fo")):
             options["target_options"] = {**(options.get("target_options") or {}), "skip_instance_cache": True}
         try:

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import tffs
+from tffs.plugins.fsspec.errors import is_transient
 from tffs.plugins.network.sequential_reader import Cursor, holding
 
 
@@ -18,7 +18,7 @@ class Pool:
         *,
         size: int = 1,
         first: Any = None,
-        disconnect: Callable[[Any], object] = id,
+        disconnect: Callable[[Any], object] = lambda fs: None,
     ) -> None:
         self._connect, self._translate, self._disconnect = connect, translate, disconnect
         self._idle = collections.deque([] if first is None else [first])
@@ -33,7 +33,7 @@ class Pool:
             try:
                 yield fs
             except Exception as error:
-                if _is_transient(self._translate(error)):
+                if is_transient(self._translate(error)):
                     self._discard(fs)
                     fs = None
                 raise
@@ -42,9 +42,9 @@ class Pool:
                     self._idle.append(fs)
 
     def open(self, open_file: Callable[[Any], Any], cheap_seek: bool = True) -> Cursor:
-        """A file that uses its filesystem's connection, so only in a pool of one."""
+        """Open a file that uses its filesystem's connection. The pool must hold only one instance."""
         with self.borrow() as fs:
-            return _SharedCursor(self, fs, open_file(fs), cheap_seek)
+            return _BorrowingCursor(self, fs, open_file(fs), cheap_seek)
 
     def _take(self) -> Any:
         with contextlib.suppress(IndexError):
@@ -63,10 +63,31 @@ class Pool:
                 broken = self._idle.pop()
 
 
-class _SharedCursor:
+class SharedPool(Pool):
+    """One instance that any number of threads use at once."""
+
+    @contextlib.contextmanager
+    def borrow(self) -> Iterator[Any]:
+        with holding(self._connecting):
+            if not self._idle:
+                self._idle.append(self._connect())
+            fs = self._idle[0]
+        try:
+            yield fs
+        except Exception as error:
+            if is_transient(self._translate(error)):
+                with holding(self._connecting):
+                    if self._idle and self._idle[0] is fs:  # Another thread may have replaced it already.
+                        self._idle.clear()
+            raise
+
+
+class _BorrowingCursor:
+    """An open file that borrows its filesystem from the pool for each read."""
+
     def __init__(self, pool: Pool, fs: Any, file: Any, cheap_seek: bool) -> None:
         self._pool, self._fs, self._file = pool, fs, file
-        self._seekable = cheap_seek and bool(getattr(file, "seekable", bool)())
+        self._seekable = cheap_seek and hasattr(file, "seekable") and bool(file.seekable())
         self._position = 0
 
     def seekable(self) -> bool:
@@ -88,9 +109,3 @@ class _SharedCursor:
     def close(self) -> None:
         with self._pool.borrow():
             self._file.close()
-
-
-def _is_transient(error: Exception) -> bool:
-    if isinstance(error, tffs.StatusError):
-        return error.code in (tffs.Code.UNAVAILABLE, tffs.Code.DEADLINE_EXCEEDED)
-    return isinstance(error, ConnectionError | TimeoutError)

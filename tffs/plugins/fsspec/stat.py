@@ -12,7 +12,19 @@ _TIMES = (
     *("mtime", "LastModified", "last_modified", "modified", "updated", "modificationTime", "timeModified"),
     *("modify", "created"),
 )
-_VERSIONS = ("ETag", "etag", "e_tag", "generation", "content_hash", "sha", "md5", "checksum")
+_VERSIONS = (
+    "ETag",
+    "etag",
+    "e_tag",
+    "generation",
+    "content_hash",
+    "sha",
+    "md5",
+    "checksum",
+    "blob_id",
+    "xet_hash",
+    "version",
+)
 _LATEST_SECOND = 1e11  # The year 5138. A larger number counts something finer than seconds.
 
 
@@ -25,6 +37,10 @@ def stat_of(info: Mapping[str, Any]) -> tffs.Stat:
 
 def has_size(info: Mapping[str, Any]) -> bool:
     return info.get("type") in ("directory", "dir") or (info.get("size") is not None and int(info["size"]) >= 0)
+
+
+def is_link(info: Mapping[str, Any]) -> bool:
+    return info.get("type") in ("link", "symlink") or bool(info.get("islink"))
 
 
 def _seconds(value: Any) -> float:
