@@ -6,11 +6,11 @@ bucket lets a text decide that a file is absent.
 """
 
 import re
-import socket
 
 import tffs
 from tffs import Code
 from tffs.plugins.network import errors as network_errors
+from tffs.plugins.network.errors import is_transient
 
 _PLAIN = (FileExistsError, PermissionError, IsADirectoryError, NotADirectoryError, NotImplementedError)
 
@@ -79,13 +79,6 @@ def as_built_in(error: Exception) -> Exception:
     if isinstance(error, tffs.StatusError) and error.code is Code.ALREADY_EXISTS:
         return FileExistsError(error.message)
     return error
-
-
-def is_transient(error: Exception) -> bool:
-    """Whether tffs will repeat a call that failed with this translated error."""
-    if isinstance(error, tffs.StatusError):
-        return error.code in (Code.UNAVAILABLE, Code.DEADLINE_EXCEEDED)
-    return isinstance(error, ConnectionError | TimeoutError | socket.gaierror)
 
 
 def _translated_cause(error: Exception) -> Exception | None:

@@ -24,10 +24,10 @@ from fsspec.spec import AbstractBufferedFile
 import tffs
 from tffs import Code
 from tffs.plugins.fsspec import traits
-from tffs.plugins.fsspec.errors import is_transient
 from tffs.plugins.fsspec.instances import Instances
 from tffs.plugins.fsspec.stat import has_size, stat_of
 from tffs.plugins.network import event_loop
+from tffs.plugins.network.errors import is_transient
 from tffs.plugins.network.host_names import ServerPaths
 from tffs.plugins.network.sequential_reader import SequentialReader
 

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from tffs.plugins.fsspec.errors import is_transient
+from tffs.plugins.network.errors import is_transient
 from tffs.plugins.network.sequential_reader import Cursor, holding
 
 

@@ -9,12 +9,12 @@ TREE: Tree = {
     **dict.fromkeys(TOP, b"x"),
     **dict.fromkeys(["hollow", "logs", "odd"]),
     **dict.fromkeys(["logs/r1/events.1", "logs/r1/sub/events.2", "logs/r2/events.3", "logs/r2/notes"], b"x"),
-    **dict.fromkeys(["logs/readme", "odd/a*", "odd/a+b", "odd/aab", "odd/{a,b}", "odd/[x]", "odd/x"], b"x"),
+    **dict.fromkeys(["logs/readme", "odd/a+b", "odd/aab", "odd/{a,b}", "odd/[x]", "odd/x"], b"x"),
 }
 
 
-def _glob(name: str, pattern: str, matches: str) -> None:
-    @case(GLOB, name=f"glob_{name}", reads=TREE)
+def _glob(name: str, pattern: str, matches: str, tree: Tree = TREE) -> None:
+    @case(GLOB, name=f"glob_{name}", reads=tree)
     def check(fs: Sandbox) -> None:
         fs.expect_matches(pattern, matches.split())
 
@@ -39,7 +39,8 @@ _glob("is_case_sensitive", "b*", "")
 _glob("dot_is_literal", "x.*", "x.y")
 _glob("plus_is_literal", "odd/a+*", "odd/a+b")
 _glob("braces_are_literal", "odd/{a,b}*", "odd/{a,b}")
-_glob("backslash_makes_a_star_literal", "odd/a\\*", "odd/a*")
+# Only this case needs a star in a name, which SMB and Windows refuse.
+_glob("backslash_makes_a_star_literal", "odd/a\\*", "odd/a*", TREE | {"odd/a*": b"x"})
 _glob("backslash_makes_brackets_literal", "odd/\\[x\\]", "odd/[x]")
 _glob("set_makes_a_bracket_literal", "odd/[[]x]", "odd/[x]")
 _glob("must_match_the_whole_name", "?b", "ab")
