@@ -52,7 +52,8 @@ def for_class(kind: Any, options: dict[str, Any], name: str | None = None) -> Ca
         raise TypeError(f"fsspec's {name!r} filesystem: {error}") from None
     if kind.__module__.rpartition(".")[2] in _CLOSED and kind.__module__.startswith("fsspec."):
         known = {keyword for base in kind.__mro__ for keyword in inspect.signature(base.__init__).parameters}
-        known |= {"verify"} if name == "ftp" else set()  # fsspec's class cannot check a certificate.
+        if kind.__name__ == "FTPFileSystem":
+            known.add("verify")  # This keyword is tffs's own, since fsspec checks no certificate.
         refuse_unknown(name, options, [*known - {"storage_options"}, *FSSPEC_KEYWORDS])
     if isinstance(port := options.get("port"), str) and port.isdecimal():
         options = options | {"port": int(port)}  # `${PORT}` in a config file is text.

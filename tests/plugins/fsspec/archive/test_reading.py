@@ -12,6 +12,7 @@ from fsspec.implementations.sftp import SFTPFileSystem
 from tests.plugins.fsspec.archive.making import Counted, tar_of, zip_of
 from tests.plugins.web import Relay
 from tests.support.schemes import Scheme, fails, noise, read_at, read_on
+from tffs.schemes import registry
 
 MEMBERS = {f"shard-{index:02}": noise(200_000, index) for index in range(30)}
 
@@ -92,6 +93,18 @@ def test_lost_connection_is_tried_again_and_not_taken_for_damage(kind, make, fai
             return super().read(size)
 
     assert Scheme(kind, fo=Flaky(make({"f": b"data"}).getvalue())).read("f") == b"data"
+
+
+def test_archive_in_a_scheme_is_fetched_with_its_host_check(sftp, monkeypatch):
+    (sftp.folder / "a.zip").write_bytes(zip_of({"f": b"data"}).getvalue())
+    for scheme, policy in {"trusting": "auto_add", "strict": "reject"}.items():
+        binding = registry.prepare(scheme, "sftp", sftp.options | {"host_key_policy": policy}, origin="test")
+        monkeypatch.setitem(registry.bindings, scheme, binding)
+    assert Scheme("zip", fo=f"trusting://{sftp.base}/a.zip").read("f") == b"data"
+    with fails("UNAUTHENTICATED", "known_hosts"):
+        Scheme("zip", fo=f"strict://{sftp.base}/a.zip").read("f")
+    with fails("FAILED_PRECONDITION", "does not exist"):
+        Scheme("zip", fo=f"trusting://{sftp.base}/absent.zip").read("f")
 
 
 def test_local_archive_that_is_overwritten_gives_no_bytes_of_the_new_one(tmp_path):

@@ -13,10 +13,10 @@ from fsspec.implementations.local import LocalFileOpener
 
 import tffs
 from tffs import Code
+from tffs.plugins.fsspec import errors
 from tffs.plugins.fsspec.factory import Factory
 from tffs.plugins.fsspec.pool import Pool
 from tffs.plugins.fsspec.stat import stat_of
-from tffs.plugins.network import errors
 
 # A file object from one of these packages says that it can seek, but goes back by starting again.
 _DECOMPRESSORS = {"gzip", "bz2", "lzma", "isal", "lz4", "zstandard", "compression", "backports", "zipfile"}
