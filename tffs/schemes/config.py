@@ -116,6 +116,8 @@ def _cache(table: dict[str, Any], place: str) -> cache_settings.Settings:
         raise ValueError(f"{place}: unknown key {unknown[0]!r}; the keys are {', '.join(cache_settings.KEYWORDS)}")
     if "prefix" not in keywords:
         raise ValueError(f'{place} must say what to cache, as in prefix = "s3://bucket/images"')
+    if isinstance(ttl := keywords.get("ttl"), str) and ttl.isdecimal():
+        keywords["ttl"] = int(ttl)  # `${TTL}` is text.
     try:
         return cache_settings.checked(**keywords)
     except (TypeError, ValueError) as error:

@@ -89,7 +89,7 @@ def configure(tmp_path, monkeypatch):
 @pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
 def test_config_file_names_caches(configure, monkeypatch, directory, encoding, newline):
     monkeypatch.setenv("SCRATCH", "/scratch")
-    lines = ["[[caches]]", 'prefix = "s3://a/é"', 'directory = "${SCRATCH}/c"', 'max_size = "2GB"', "ttl = 60"]
+    lines = ["[[caches]]", 'prefix = "s3://a/é"', 'directory = "${SCRATCH}/c"', 'max_size = "2GB"', 'ttl = "60"']
     configure(newline.join([*lines, "prefetch = false", "[[caches]]", 'prefix = "s3://b"']), encoding)
     assert in_force() == [
         ("s3://a/é", "/scratch/c", 2 * 10**9, 60, False),

@@ -36,8 +36,8 @@ class CachedPrefix:
 
     @property
     def is_shared(self) -> bool:
-        """Whether other processes can use what this one caches."""
-        return self._endpoint(self.path) is not None
+        """Whether other processes can use what this one caches. A plugin may start its client to find out."""
+        return self.store.backend.run(lambda: self._endpoint(self.path)) is not None
 
     def _endpoint(self, path: str) -> str | None:
         # It is looked up on the class, since a plugin's `__getattr__` may answer to any name.
