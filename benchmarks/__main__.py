@@ -8,10 +8,11 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks import report
-from benchmarks.groups import GROUPS, SLOW_LINK
+from benchmarks.groups import GROUPS, SLOW_LINK, Group
 from tests.support import certificates, environment, s3_servers
 from tests.support.processes import CHECKOUT, free_port, server, tensorflow_io_python
 
@@ -36,6 +37,23 @@ def run(contender: str, arguments: list[str], env: dict[str, str]) -> list[repor
     if result.returncode and (contender != report.PEER or "Traceback" in result.stderr):
         sys.exit(f"{contender} failed with code {result.returncode}:\n{result.stderr}")
     return [json.loads(line) | {"contender": contender} for line in result.stdout.splitlines() if line.startswith("{")]
+
+
+def run_group(group: Group, runs: int, skipped: list[str], env: dict[str, str]) -> list[report.Measurement]:
+    commands = {contender: module.split() for contender, module in group.contenders.items() if contender not in skipped}
+    measurements = []
+    for number in range(1, runs + 1):
+        for contender, command in commands.items():
+            if rows := [row for row in group.rows if (contender, row) != (report.PEER, group.slow_for_peer)]:
+                print(f"{group.name}, run {number} of {runs}: {contender}", file=sys.stderr)
+                measurements += run(contender, [*command, *rows], env)
+    if group.slow_for_peer in group.rows and report.PEER in commands:
+        print(f"{group.slow_for_peer}, all runs at once: {report.PEER}", file=sys.stderr)
+        with ThreadPoolExecutor(runs) as pool:
+            command = [*commands[report.PEER], group.slow_for_peer]
+            for each in pool.map(lambda _: run(report.PEER, command, env), range(runs)):
+                measurements += each
+    return measurements
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -67,11 +85,7 @@ def main() -> int:
     measurements: list[report.Measurement] = []
     with links() if any(group.link for group in groups) else contextlib.nullcontext({}) as env_of:
         for group in groups:
-            for number in range(1, arguments.runs + 1):
-                for contender, module in group.contenders.items():
-                    if contender not in arguments.skip:
-                        print(f"{group.name}, run {number} of {arguments.runs}: {contender}", file=sys.stderr)
-                        measurements += run(contender, [*module.split(), *group.rows], env_of.get(group.link, {}))
+            measurements += run_group(group, arguments.runs, arguments.skip, env_of.get(group.link, {}))
             results = report.Results(measurements)
             tables = group.tables(results, group.rows)
             print(f"## {group.heading}\n\n{tables}\n", flush=True)

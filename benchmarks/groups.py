@@ -17,6 +17,8 @@ class Group:
     """The module that each contender runs, with its first arguments. The names of the rows to measure follow them."""
     tables: Callable[[report.Results, Rows], str]
     rows: Rows
+    slow_for_peer: str | None = None
+    """A row in which tensorflow-io idles for minutes between replies. Its runs of that row are made side by side."""
 
     def only(self, names: list[str]) -> "Group":
         """The group with just the named rows. Its own name, or no name at all, keeps every row."""
@@ -71,6 +73,7 @@ CACHE = Group(
     link="slow",
     contenders={PEER: "benchmarks.cache tensorflow_io", NEW: "benchmarks.cache tffs.auto"},
     tables=report.with_the_cache,
+    slow_for_peer="cache_images",
     rows={
         "cache_images": Row("First epoch of 2,000 images, against no cache", 5, peer_target=10),
         "cache_shards": Row("First pass over 16 shards, 256 MB, against no cache", 0.85),

@@ -73,3 +73,24 @@ def test_second_job_fetches_nothing(request, tmp_path, monkeypatch, server):
     assert (job := Scheme.on(store)).get_children("") == ["f"]
     assert job.read("f") == content
     assert tffs.stats()["lake"]["read"]["requests"] == 0
+
+
+class Remote(fsspec.AbstractFileSystem):
+    """Every instance has a file of the same name, size and time. The environment chooses its content."""
+
+    def info(self, path, **keywords):
+        return {"name": path, "type": "file", "size": 3, "mtime": 1e9}
+
+    def cat_file(self, path, start=None, end=None, **keywords):
+        return os.environ["CONTENT"].encode()[start:end]
+
+
+@pytest.mark.parametrize(
+    ("hosts", "is_shared"), [(("a", "a"), True), (("a", "b"), False), ((None, None), False), (("default",) * 2, False)]
+)
+def test_unknown_filesystem_shares_only_with_the_same_named_host(tmp_path, monkeypatch, hosts, is_shared):
+    for host, content in zip(hosts, ("one", "two"), strict=True):
+        monkeypatch.setenv("CONTENT", content)
+        remote = Remote(host=host, skip_instance_cache=True)
+        found = Scheme(fsspec.filesystem("simplecache", fs=remote, cache_storage=str(tmp_path))).read("f")
+    assert found == (b"one" if is_shared else b"two")

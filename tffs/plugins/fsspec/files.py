@@ -57,6 +57,10 @@ class Files:
         self._range_keywords: dict[str, Any] = {}
         self._whole_files: dict[str, tuple[tffs.Stat, IO[bytes]]] = {}
         self._is_known_to_delete = False
+        self._endpoint = traits.endpoint_of(fs, instances.factory.keywords)
+
+    def __tffs_endpoint__(self, path: str, /) -> str | None:
+        return self._endpoint and repr([self._endpoint, self._folder])
 
     def translate_error(self, error: Exception, /) -> Exception:
         if isinstance(error, NotImplementedError) and not str(error):

@@ -10,6 +10,7 @@ from fsspec.implementations.dirfs import DirFileSystem
 
 # Their `mkdir` and `rmdir` create and delete buckets.
 _BUCKET_PROTOCOLS = {"s3", "s3a", "gs", "gcs", "abfs", "az", "oss", "oci", "cos", "tos", "obs", "lakefs"}
+_ENDPOINT_ATTRIBUTES = {"gcsfs": "base", "huggingface_hub": "endpoint"}
 
 
 def unwrapped(fs: Any) -> Any:
@@ -56,3 +57,12 @@ def has_absolute_paths(fs: Any) -> bool:
 def key_of(fs: Any, path: str) -> str | None:
     """The key that an object store would use for `path`, if it tells."""
     return str(fs.split_path(path)[1]) if has_buckets(fs) and hasattr(fs, "split_path") else None
+
+
+def endpoint_of(fs: Any, keywords: dict[str, Any]) -> str | None:
+    """Text that differs between stores, or None if the environment or a config file might choose the store."""
+    kind = f"{type(fs).__module__}.{type(fs).__qualname__}"
+    if attribute := _ENDPOINT_ATTRIBUTES.get(kind.partition(".")[0]):
+        return f"{kind} {url}" if (url := getattr(fs, attribute, None)) else None
+    names_server = any(keywords.get(name) not in (None, "", "default") for name in ("host", "base_url"))
+    return f"{kind} {sorted(keywords.items())}" if names_server else None
