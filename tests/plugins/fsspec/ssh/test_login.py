@@ -26,16 +26,19 @@ class Server:
     """It has the file `f`, and notes who tries to log in."""
 
     def __init__(self, folder, key_names):
-        self.logins, self._loop = [], asyncio.new_event_loop()
+        self.logins, self._connections, self._loop = [], [], asyncio.new_event_loop()
         (folder / "f").write_bytes(b"data")
         self._listener = self._loop.run_until_complete(self._listen(folder, key_names))
         self.port = self._listener.get_port()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
 
     async def _listen(self, folder, key_names):
-        logins = self.logins
+        logins, connections = self.logins, self._connections
 
         class Login(asyncssh.SSHServer):
+            def connection_made(self, connection):
+                connections.append(connection)
+
             def begin_auth(self, username):
                 logins.append(username)
                 return True
@@ -58,8 +61,16 @@ class Server:
         )
 
     def stop(self):
-        self._loop.call_soon_threadsafe(self._listener.close)
+        asyncio.run_coroutine_threadsafe(self._close(), self._loop).result(60)
         self._loop.call_soon_threadsafe(self._loop.stop)
+
+    async def _close(self):
+        self._listener.close()
+        for connection in self._connections:
+            connection.abort()
+        for task in (tasks := asyncio.all_tasks() - {asyncio.current_task()}):
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
 
 
 @pytest.fixture
