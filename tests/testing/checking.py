@@ -10,6 +10,9 @@ from tests.support.processes import CHECKOUT
 
 SCHEMES = ("--import", "tests.testing.schemes")
 
+NO_AWS_RETRIES = {"AWS_RETRY_MODE": "standard", "AWS_MAX_ATTEMPTS": "1"}
+"""Without these variables, tensorflow-io's client retries until an outage is over."""
+
 
 def command(*arguments, python=sys.executable):
     return [python, "-m", "tffs", "check", *map(str, arguments)]

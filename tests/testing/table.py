@@ -11,7 +11,7 @@ environment.isolate()
 
 from tests.support import s3_servers  # noqa: E402
 from tests.support.processes import tensorflow_io_python  # noqa: E402
-from tests.testing.checking import Report  # noqa: E402
+from tests.testing.checking import NO_AWS_RETRIES, Report  # noqa: E402
 from tffs.testing.spec.outcomes import OUTCOMES  # noqa: E402
 
 
@@ -40,7 +40,13 @@ def main():
                 row(label, driver, *arguments, env=server.env)
         row("TensorFlow's local files", "tensorflow", folder)
         theirs = bucket, "--import", "tensorflow_io"
-        row("tensorflow-io's `s3://`", "tensorflow", *theirs, env=server.env, python=tensorflow_io_python())
+        row(
+            "tensorflow-io's `s3://`",
+            "tensorflow",
+            *theirs,
+            env=server.env | NO_AWS_RETRIES,
+            python=tensorflow_io_python(),
+        )
 
 
 if __name__ == "__main__":

@@ -1,10 +1,14 @@
 """The example plugins, and the one that `tffs new` makes."""
 
+import contextlib
 import os
+import runpy
 import sqlite3
 
 import pytest
+import yaml
 
+import tffs
 from tests.support.processes import CHECKOUT, free_port, program, run_python, server
 from tests.testing.checking import Report
 from tffs.cli import main
@@ -59,6 +63,27 @@ def test_sqlite_example_reads_a_database_with_one_row_for_each_file(tmp_path):
         "print(tffs.filesystem('sqlite').cat_file('d/f') == b'0123456789' * 300_000)"
     )
     assert run_python(code, env={"SQLITE_STORE": str(database)}).stdout == "True\n"
+
+
+def test_template_has_a_workflow_whose_wheel_is_there(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert main(["new", "demo"]) == 0
+    (job,) = yaml.safe_load((tmp_path / "demo/.github/workflows/test.yml").read_text())["jobs"].values()
+    install, *_, test = [step["run"] for step in job["steps"] if "run" in step]
+    assert len(list((tmp_path / "demo").glob(install.removeprefix("pip install ")))) == 1
+    assert test == "pytest"
+
+
+def test_template_retries_while_its_database_is_locked(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert main(["new", "demo"]) == 0
+    plugin = runpy.run_path("demo/tffs_demo/__init__.py")["DemoStore"]("demo.sqlite")
+    monkeypatch.setattr(tffs, "io_timeout", lambda: 0.01)
+    with contextlib.closing(sqlite3.connect("demo.sqlite")) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        with pytest.raises(sqlite3.OperationalError) as caught:
+            plugin.delete("f")
+    assert isinstance(plugin.translate_error(caught.value), TimeoutError)
 
 
 def test_template_passes_faults_and_cost_on_a_database_file(tmp_path, monkeypatch):

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from tests.support.processes import CHECKOUT, tensorflow_io_python
-from tests.testing.checking import Report, check
+from tests.testing.checking import NO_AWS_RETRIES, Report, check
 
 
 def documented(heading):
@@ -26,7 +26,7 @@ def test_documented_faults_of_tensorflow_io_are_found_and_its_abort_at_exit_cost
     assert len(faults) >= 10
     bucket, cases = minio.new_bucket(), " or ".join(["checkpoint_restores_every_tensor", *faults])
     arguments = "--driver", "tensorflow", "--import", "tensorflow_io", "-k", cases
-    report = Report(f"s3://{bucket}", *arguments, env=minio.env, python=tensorflow_io_python())
+    report = Report(f"s3://{bucket}", *arguments, env=minio.env | NO_AWS_RETRIES, python=tensorflow_io_python())
     assert report.code == 1
     assert faults <= report.cases("failed").keys()
     assert "Aborted" in report.cases("failed")["process_exits_cleanly_after_using_the_scheme"]

@@ -39,6 +39,7 @@ def through_an_outage(
         raise outlasted
     striker = Striker(outage_for(fs.settings, fs.note), methods, longest)
     is_plugin = connect.plugin_of(fs.root) is not None
+    usual_status = fs.status(fs.exists, "")  # A store that keeps no empty directories fails other cases for that.
     fs.note("(an outage begins)")
     failure = None
     try:
@@ -51,7 +52,7 @@ def through_an_outage(
     if failure:
         _judge_failure(failure, striker.strikes, is_plugin)
     fs.note("(the outage is over)")
-    _expect_recovery(fs)
+    _expect_recovery(fs, usual_status)
     if not failure:
         try:
             check(result)
@@ -71,7 +72,7 @@ def _judge_failure(failure: StatusError, strikes: Sequence[Strike], is_plugin: b
     if failure.code is Code.UNIMPLEMENTED:
         raise UnsupportedError(describe(failure))
     if failure.code is Code.NOT_FOUND:
-        raise MismatchError("UNAVAILABLE, since the path exists", f"{describe(failure)}{_blame(strikes)}")
+        raise MismatchError("UNAVAILABLE during the outage", f"{describe(failure)}{_blame(strikes)}")
     # tffs retries nothing for native code. An open file may be unable to go on, and then says so with its own code.
     was_open = any(strike.error and strike.method.startswith(("reader.", "writer.")) for strike in strikes)
     if failure.code in TRANSIENT or not is_plugin or (was_open and failure.code is not Code.UNKNOWN):
@@ -92,7 +93,7 @@ def _blame(strikes: Sequence[Strike]) -> str:
     return f"\nThe plugin's {strikes[-1].method}() raised {type(error).__name__}: {cause_of(error)}" if error else ""
 
 
-def _expect_recovery(fs: Sandbox) -> None:
+def _expect_recovery(fs: Sandbox, usual_status: Code) -> None:
     def passing(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
         return function(*arguments)
 
@@ -100,7 +101,7 @@ def _expect_recovery(fs: Sandbox) -> None:
     # The layer changes nothing here but the number of retries.
     with intercepted(fs.root, passing) if connect.plugin_of(fs.root) else contextlib.nullcontext():
         for attempt in itertools.count(1):
-            if fs.status(fs.exists, "") is Code.OK:
+            if fs.status(fs.exists, "") in (Code.OK, usual_status):
                 return
             if attempt >= _RECOVERY_ATTEMPTS and time.monotonic() > deadline:
                 raise MismatchError("the plugin to connect again after the outage", describe(fs.last_error))
