@@ -74,7 +74,9 @@ def test_webhdfs_complies(check, webhdfs):
 @pytest.mark.parametrize("lacking", [("sftp", "posix_rename"), ("ftp", "MLST", "MLSD"), ("ftp", "REST")], ids="-".join)
 def test_server_without_an_extension_complies(check, tmp_path_factory, lacking):
     with servers.file_server(lacking[0], tmp_path_factory.mktemp("old"), *lacking[1:]) as store:
-        check(store.fresh(), "-k", f"not ({COSTLY})", at_least=280)
+        # Without REST a server can only send a file from its start, and the area `cost` rightly says so.
+        left_out = f"{COSTLY} or small_read_at_the_end" if "REST" in lacking else COSTLY
+        check(store.fresh(), "-k", f"not ({left_out})", at_least=280)
 
 
 @pytest.mark.parametrize(("ranges", "lengths"), [(True, True), (True, False), (False, True), (False, False)])
