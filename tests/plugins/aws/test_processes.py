@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.fault_proxy import stall_halfway
 from tests.support.processes import run_python
 
 pytestmark = pytest.mark.every_version
@@ -18,6 +19,17 @@ def test_a_child_neither_uses_nor_closes_its_parents_connection(tls_bucket):
     result = subprocess.run(program, env=os.environ | tls_bucket.proxy.env, capture_output=True, text=True, timeout=120)
     assert (result.stdout, result.stderr) == ("0 1 1\n", "")
     assert tls_bucket.proxy.connections == 2
+
+
+@pytest.mark.parametrize("ending", ["exit", "interrupt"])
+def test_a_program_ends_cleanly_while_transfers_run_or_stall(tls_bucket, ending):
+    tls_bucket.put({"a": bytes(40 << 20)})
+    tls_bucket.proxy.inject(
+        stall_halfway, on=lambda request: not request.headers["range"].startswith("bytes=0-"), times=3
+    )
+    program = [sys.executable, Path(__file__).with_name("leaving.py"), f"s3://{tls_bucket.name}/a", ending]
+    result = subprocess.run(program, env=os.environ | tls_bucket.proxy.env, capture_output=True, text=True, timeout=120)
+    assert (result.returncode, result.stdout, result.stderr) == (0, f"{ending}\n", "")
 
 
 def test_the_first_use_may_come_during_exit(secure_bucket):

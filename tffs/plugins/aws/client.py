@@ -84,11 +84,12 @@ class Client:
         self._configure(keywords)
 
     def _configure(self, keywords: Keywords) -> None:
-        self.settings = settings = Settings(keywords)
+        settings = Settings(keywords)
         self.credentials = Credentials(settings)
         self._hosts: dict[str, Host] = {}
         self._routes: dict[str, _Route] = {}
         self._sends_crc32 = settings.sends_crc32
+        self.settings = settings  # Last, because other threads take it as the sign that the rest is new too.
 
     def follow_environment(self) -> None:
         """Take up a corrected variable. Once settings have worked they stay, so that no job changes stores midway."""

@@ -37,6 +37,7 @@ _NO_CHECKS: dict[int, Any] = {
     **dict.fromkeys((pycurl.PROXY_SSL_VERIFYPEER, pycurl.PROXY_SSL_VERIFYHOST), 0),
 }
 _HEADERS = [b"accept:", b"expect:", b"user-agent: tffs"]  # A header with no value turns off libcurl's own.
+_NOT_TLS = ("wrong version number", "record layer failure")  # What OpenSSL says of a reply in plain HTTP.
 _NO_CONNECTION = (
     pycurl.E_COULDNT_RESOLVE_PROXY,
     pycurl.E_COULDNT_RESOLVE_HOST,
@@ -154,9 +155,10 @@ class Host:
             self._last_request.timed_out = transfer.timed_out
             code, reason = cast("tuple[int, str]", error.args)
             transfer.fail(self._failure(code, reason, curl.getinfo(pycurl.HTTP_CONNECTCODE)))
-        finally:
+            curl.close()
+        else:
             curl.reset()  # This drops the callbacks, and keeps the connection if it is still good.
-        self._kept.append(connection)
+            self._kept.append(connection)
         return transfer.finish()
 
     def _take(self) -> _Connection:
@@ -178,9 +180,7 @@ class Host:
             return _UntrustedError(Code.UNAUTHENTICATED, message)
         if code == pycurl.E_SSL_CERTPROBLEM or "certificate required" in reason:
             return StatusError(Code.UNAUTHENTICATED, f"{where} needs a valid client certificate ({reason})")
-        if code == pycurl.E_SSL_CONNECT_ERROR and (
-            "wrong version number" in reason or "record layer failure" in reason
-        ):
+        if code == pycurl.E_SSL_CONNECT_ERROR and any(words in reason for words in _NOT_TLS):
             remedy = "begin the endpoint with http://, or set S3_USE_HTTPS=0"
             return StatusError(Code.INVALID_ARGUMENT, f"{where} does not speak TLS; {remedy}")
         if code == pycurl.E_URL_MALFORMAT:
@@ -194,6 +194,7 @@ class Host:
 def _configure_socket(descriptor: int, _purpose: int) -> int:
     opened = socket.socket(fileno=descriptor)
     with contextlib.suppress(OSError):
+        opened.set_inheritable(False)
         # Closing drops what is unsent. The kernel could otherwise deliver it minutes later, over a newer write.
         opened.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
         # The kernel would take megabytes at once, and an upload on a slow link would seem to finish and then stall.
