@@ -1,4 +1,4 @@
-"""Train from S3, checkpoint to it, resume, export and reload, all against an S3 server on loopback."""
+"""Train from S3, checkpoint to it, resume, export, reload and convert to TFLite, all against an S3 server on loopback."""
 
 # ruff: noqa: E402
 import logging
@@ -18,7 +18,7 @@ import poems  # noqa: F401 (a custom scheme, from the file beside this one)
 import tensorflow as tf
 from moto.server import ThreadedMotoServer
 
-import tffs.auto
+import tffs.auto  # noqa: F401
 
 ROOT = "s3://demo"
 SHARDS, PER_SHARD, BATCH = 4, 512, 32
@@ -51,7 +51,7 @@ def train(until_epoch):
     epoch = tf.Variable(0)
     checkpoint = tf.train.Checkpoint(model=model, epoch=epoch)
     manager = tf.train.CheckpointManager(checkpoint, f"{ROOT}/checkpoints", max_to_keep=2)
-    if latest := tffs.latest_checkpoint(manager.directory):
+    if latest := manager.latest_checkpoint:
         checkpoint.restore(latest).expect_partial()
         print(f"Resumed from {latest}")
 
@@ -70,6 +70,17 @@ def train(until_epoch):
     return model
 
 
+def convert_and_run(probes, expected):
+    converted = tf.lite.TFLiteConverter.from_saved_model(f"{ROOT}/export").convert()
+    tf.io.write_file(f"{ROOT}/circle.tflite", converted)
+    interpreter = tf.lite.Interpreter(model_path=f"{ROOT}/circle.tflite")
+    serve = interpreter.get_signature_runner("serving_default")
+    (input_name,) = serve.get_input_details()
+    (answers,) = serve(**{input_name: probes}).values()
+    np.testing.assert_allclose(answers, expected, atol=1e-5)
+    print(f"TFLite ran {ROOT}/circle.tflite: centre {answers[0, 0]:.2f}, corner {answers[1, 0]:.2f}")
+
+
 def main():
     print(f"Writing {SHARDS} TFRecord shards to {ROOT}/data")
     write_shards()
@@ -82,6 +93,7 @@ def main():
     reloaded = exported.serve(probes)
     np.testing.assert_allclose(reloaded, model(probes), atol=1e-5)
     print(f"Reloaded {ROOT}/export: inside the circle? centre {reloaded[0, 0]:.2f}, corner {reloaded[1, 0]:.2f}")
+    convert_and_run(probes.numpy(), reloaded)
     print("From poems://haiku/pond.txt:", tf.io.gfile.GFile("poems://haiku/pond.txt").read(), sep="\n", end="")
 
 

@@ -9,14 +9,14 @@ from tffs.core.cache.settings import cache
 from tffs.core.calls.metrics import stats
 from tffs.core.calls.progress import io_timeout, report_progress, report_waiting
 from tffs.errors import Code, RegistrationError, StatusError
-from tffs.integrations import epath as _epath
+from tffs.integrations import activation as _activation
 from tffs.integrations.checkpoints import latest_checkpoint
 from tffs.integrations.filesystem import filesystem
 from tffs.integrations.staging import staged
 from tffs.schemes import registry as _registry
 from tffs.schemes.registry import register, unregister
 
-_registry.listeners.append(_epath.teach)
+_registry.listeners.append(_activation.serve)
 
 __all__ = [
     "Code",

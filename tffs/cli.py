@@ -35,6 +35,19 @@ def _parser(chosen: list[str]) -> argparse.ArgumentParser:
         subparser.set_defaults(module=module)
         return subparser
 
+    ls = command("ls", "tffs.deploy.files", "list a directory, on any scheme or on this machine")
+    ls.add_argument("-l", "--long", action="store_true", help="also give each size and time of change")
+    ls.add_argument("-r", "-R", "--recursive", action="store_true", help="list everything below it")
+    cat = command("cat", "tffs.deploy.files", "write a file to standard output")
+    for subparser in (ls, cat):
+        subparser.add_argument("uri", metavar="URI", help="a URI or a local path, taken literally")
+    cp = command("cp", "tffs.deploy.files", "copy a file or a tree between any schemes and local paths")
+    cp.add_argument("-r", "-R", "--recursive", action="store_true", help="copy a directory")
+    cp.add_argument("source", metavar="SOURCE", help="a URI or a local path; DIR/. means a directory's contents")
+    cp.add_argument("target", metavar="TARGET", help="the copy's name, or an existing directory to put it in")
+    for name, subparser in {"ls": ls, "cat": cat, "cp": cp}.items():
+        subparser.set_defaults(action=name)
+
     new = command("new", "tffs.deploy.new", "make a plugin project that passes its tests")
     new.add_argument("name", metavar="NAME", help="the scheme, and the folder to make")
 

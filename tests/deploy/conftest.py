@@ -11,7 +11,7 @@ def index(tmp_path_factory):
     """An index with just the public packages that a generated project needs."""
     downloads = tmp_path_factory.mktemp("downloads")
     pure_python = ["--only-binary=:all:", "--platform=any"]  # Some tests pack for another machine.
-    packages = ["hatchling", "fsspec", "packaging", "requests"]
+    packages = ["hatchling", "fsspec", "packaging", "requests", "tqdm"]
     call(sys.executable, "-m", "pip", "download", "--dest", downloads, *pure_python, *packages)
     with indexes.serving(tmp_path_factory.mktemp("index")) as server:
         for wheel in downloads.iterdir():

@@ -49,7 +49,7 @@ def test_bundle_follows_the_markers_and_platform_of_its_target_and_leaves_tensor
     assert code == 0, said
     wheels = {path.name.split("-")[0]: path.name for path in tmp_path.glob("out/wheels/*")}
     for_requests = {"requests", "certifi", "charset_normalizer", "idna", "urllib3"}
-    for_tffs = {"tffs_sdk", "fsspec", "packaging", "tomli", *for_requests}
+    for_tffs = {"tffs_sdk", "fsspec", "packaging", "tomli", "tqdm", *for_requests}
     assert set(wheels) == {"armed", "backport", "client", "quick", *for_tffs}
     assert wheels["armed"].endswith("aarch64.whl")
     assert "tensorflow-cpu" not in index.asked

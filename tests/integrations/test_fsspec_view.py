@@ -107,6 +107,7 @@ def test_single_file_methods_take_a_name_literally(fs, tmp_path):
     assert fs.find("") == ["d/a1", "e/c#%20"]
 
 
+@pytest.mark.every_version
 @pytest.mark.parametrize("mode", ["wb", "w", "w+b"])
 @pytest.mark.parametrize("ending", ["exception", "dropped"])
 def test_an_unfinished_write_leaves_the_old_file(fs, mode, ending, caplog):

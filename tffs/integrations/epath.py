@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from tffs.integrations.import_hook import after_import
+from tffs.integrations.patching import Call, intercept
 
 log = logging.getLogger("tffs")
 
@@ -51,3 +52,14 @@ def _spell_marked_roots(path_class: Any) -> None:
         return text.replace(":://", "://", 1) if (path._uri_scheme or "").endswith(":") else text
 
     path_class._path_str = property(path_str)
+
+
+@intercept("etils.epath.backend", "_TfBackend.makedirs", "path")
+def _makedirs(call: Call) -> None:
+    """epath takes any "not a directory" to be about the path itself. For a parent, local files raise another error."""
+    try:
+        call.proceed()
+    except FileExistsError as error:
+        if "a parent is" in str(error):
+            raise NotADirectoryError(str(error)) from None
+        raise

@@ -50,7 +50,7 @@ def _downloading(source: Location) -> Iterator[str]:
 def upload_files(local: LocalLocation, target: Location) -> None:
     """The file at the path itself goes last, because it may be the index of those beside it."""
     beside = [name for name in local.parent.children() if name != local.name]
-    copying.copy_all([entry for name in beside for entry in copying.plan(local.parent / name, target.parent / name)])
+    copying.copy_all(copying.plan_each(local.parent, target.parent, beside))
     if os.path.lexists(local.path):
         copying.copy(local, target)
 

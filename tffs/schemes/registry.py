@@ -198,7 +198,16 @@ def _policy(
     return Policy(root, read_only, timeout, retries)
 
 
+def wants_patches() -> bool:
+    """Whether tffs may patch other libraries, which TFFS_PATCHES=off forbids."""
+    switch = os.environ.get("TFFS_PATCHES", "").strip().lower() or "on"
+    if switch not in ("on", "1", "true", "off", "0", "false"):
+        raise RegistrationError(f"TFFS_PATCHES must be on or off, and is {switch!r}")
+    return switch in ("on", "1", "true")
+
+
 def configure_process() -> None:
+    wants_patches()  # A wrong value is refused before anything changes.
     budget.read_environment()
     cache_settings.read_environment()
     if name := os.environ.get("TFFS_LOG", "").strip():

@@ -262,7 +262,7 @@ def test_an_upload_that_was_removed_is_not_taken_for_one_that_completed(faulty_b
 
 
 @pytest.mark.parametrize("fault", ["denied", "expired", "throttled", "redirect elsewhere"])
-def test_the_failure_that_tensorflow_hides_from_latest_checkpoint_is_logged(faulty_bucket, fault, caplog):
+def test_a_failure_in_latest_checkpoint_is_raised_and_logged(faulty_bucket, fault, caplog):
     injected, expected = LASTING[fault]
     assert tffs.latest_checkpoint(faulty_bucket / "run") is None
     saved = tf.train.Checkpoint(step=tf.Variable(1)).save(faulty_bucket / "run/ckpt")
@@ -270,7 +270,8 @@ def test_the_failure_that_tensorflow_hides_from_latest_checkpoint_is_logged(faul
     assert not [record for record in caplog.records if record.levelno >= logging.ERROR]
     faulty_bucket.register(retries=1)
     faulty_bucket.proxy.inject(injected)
-    assert tf.train.latest_checkpoint(faulty_bucket / "run") is None
+    with pytest.raises(expected):
+        tf.train.latest_checkpoint(faulty_bucket / "run")
     errors = [record.getMessage() for record in caplog.records if record.levelno == logging.ERROR]
     assert any(faulty_bucket / "run/checkpoint" in message and "HTTP" in message for message in errors)
     with pytest.raises(expected):

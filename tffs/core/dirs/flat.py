@@ -138,7 +138,7 @@ class FlatDirectories(Store):
         below, marker, found, *above = self.each(partial(unless, Code.PERMISSION_DENIED), probes)
         for parent, stat in zip(parents, above, strict=True):
             if stat and self._kind(parent, stat) is not DIRECTORY:
-                raise wrong_kind("a parent is a file")
+                raise wrong_kind("a parent is not a directory")
         if not (found and found.size) and (below or marker or self.is_top(path)):
             found = DIRECTORY
         return found, below or []
@@ -174,7 +174,7 @@ class FlatDirectories(Store):
     def create_dirs(self, path: str) -> None:
         found, below = self._survey(path)
         if found and not found.is_dir:
-            raise wrong_kind("it is a file")
+            raise wrong_kind("it is not a directory")
         if not found:
             parents = self._parents(path)
             exist = self.each(partial(unless, Code.PERMISSION_DENIED, self._is_directory), parents)
@@ -244,7 +244,7 @@ class FlatDirectories(Store):
             source, target, stat.is_dir, found, stat.is_dir and any(key != f"{target}/" for key, _ in below)
         )
         if target.startswith(f"{source}/"):
-            raise wrong_kind("a parent is a file")
+            raise wrong_kind("a parent is not a directory")
         can_rename = not stat.is_dir and self.backend.defines("rename")
         if can_rename and unless(Code.UNIMPLEMENTED, self.move, source, target, stat, found):
             return

@@ -45,7 +45,7 @@ class RealDirectories(Store):
             if found := unless(Code.PERMISSION_DENIED, self.find, ancestor):
                 if found.is_dir:
                     break
-                raise wrong_kind("a parent is a file")
+                raise wrong_kind("a parent is not a directory")
         raise missing()
 
     def _check_readable(self, path: str, found: Stat | None) -> Stat:
@@ -61,7 +61,7 @@ class RealDirectories(Store):
         if not found:
             raise missing(NO_PARENT)
         if not found.is_dir:
-            raise wrong_kind("a parent is a file")
+            raise wrong_kind("a parent is not a directory")
 
     def _find_in_parent(self, path: str) -> Stat | None:
         """As `find`, in one round trip with the check that a new entry could be made there."""
@@ -145,7 +145,7 @@ class RealDirectories(Store):
             absent.append(path)
             path = paths.parent(path)
         if not found.is_dir:
-            raise wrong_kind("a parent is a file" if absent else "it is a file")
+            raise wrong_kind("a parent is not a directory" if absent else "it is not a directory")
         for directory in reversed(absent):
             # Another worker may have made it in the meantime, and not every backend says so plainly.
             failure = outcome(self.change, "mkdir", directory)

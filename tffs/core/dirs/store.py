@@ -35,6 +35,7 @@ def missing(what: str = "no such file or directory") -> StatusError:
 
 
 def wrong_kind(what: str) -> StatusError:
+    """`etils.epath` and `tffs.filesystem` look in `what` for "is a directory", "not a directory" and "not empty"."""
     return StatusError(Code.FAILED_PRECONDITION, what)
 
 
@@ -237,9 +238,9 @@ def check_rename_target(source: str, target: str, is_dir: bool, found: Stat | No
     if is_dir and target.startswith(paths.as_prefix(source)):
         raise StatusError(Code.INVALID_ARGUMENT, "a directory cannot move into itself")
     if found and found.is_dir != is_dir:
-        raise wrong_kind("the target is a directory" if found.is_dir else "the target is a file")
+        raise wrong_kind("the target is a directory" if found.is_dir else "the target is not a directory")
     if has_entries:
         raise wrong_kind(
-            "the target directory is not empty. To finish a rename that stopped halfway, rename each file that is "
-            "left in the source with overwrite=True, and then remove the source"
+            "the target is a directory that is not empty. To finish a rename that stopped halfway, rename each file "
+            "that is left in the source with overwrite=True, and then remove the source"
         )

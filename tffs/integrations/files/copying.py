@@ -1,13 +1,15 @@
 """Copying files and trees between any two locations, several files at once."""
 
 import errno
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from tffs.base import Stat
-from tffs.core.calls import tasks
+from tffs.core.calls import cancellation, tasks
 from tffs.integrations.files.locations import Location, SchemeLocation
 from tffs.integrations.files.writing import PIECE_SIZE, Draft
+
+_BATCH = 64
 
 Progress = Callable[[int], object]
 """Called with each further count of bytes that has been copied."""
@@ -23,12 +25,14 @@ class Entry:
 
 
 def walk(top: Location) -> Iterator[tuple[str, dict[str, Stat]]]:
-    """Each directory of a tree, as its path relative to `top` with its entries. One level is listed at once."""
-    level = [""]
-    while level:
-        listings = list(zip(level, tasks.each(lambda path: (top / path).children(), level), strict=True))
-        yield from listings
-        level = [join(path, name) for path, listing in listings for name, stat in listing.items() if stat.is_dir]
+    """Each directory of a tree, as its path relative to `top` with its entries. Several are listed at once."""
+    waiting = [""]
+    while waiting:
+        # The deepest go first. Links that lead in a circle then soon fail, where level by level they would multiply.
+        batch, waiting = waiting[-_BATCH:], waiting[:-_BATCH]
+        for path, listing in zip(batch, tasks.each(lambda path: (top / path).children(), batch), strict=True):
+            yield path, listing
+            waiting += [join(path, name) for name, stat in listing.items() if stat.is_dir]
 
 
 def join(directory: str, name: str) -> str:
@@ -51,6 +55,13 @@ def plan(source: Location, target: Location) -> list[Entry]:
     return entries
 
 
+def plan_each(source: Location, target: Location, names: Iterable[str]) -> list[Entry]:
+    """As `plan`, for some of a directory's entries."""
+    return [
+        entry for planned in tasks.each(lambda name: plan(source / name, target / name), names) for entry in planned
+    ]
+
+
 def copy_all(entries: Sequence[Entry], progress: Progress | None = None) -> None:
     """After a failure no further file is begun. Each target is then either as it was, or a whole copy."""
     drafts: set[Draft] = set()
@@ -66,6 +77,7 @@ def copy_all(entries: Sequence[Entry], progress: Progress | None = None) -> None
             with entry.source.open() as file:
                 drafts.add(draft := entry.target.create())
                 while piece := file.read(PIECE_SIZE):
+                    cancellation.check()
                     draft.write(piece)
                     if progress:
                         progress(len(piece))
@@ -75,7 +87,6 @@ def copy_all(entries: Sequence[Entry], progress: Progress | None = None) -> None
     try:
         tasks.each(copy, entries)
     finally:
-        # This also stops the copies that are still running after Ctrl-C.
         tasks.each(Draft.discard, list(drafts))
 
 

@@ -25,10 +25,9 @@ _BY_CODE = {
 # FAILED_PRECONDITION stands for all of these, so only the message tells them apart. The first match counts.
 _BY_WORDS = {
     "cannot start": errno.EIO,
+    "not empty": errno.ENOTEMPTY,
     "is a directory": errno.EISDIR,
     "not a directory": errno.ENOTDIR,
-    "is a file": errno.ENOTDIR,
-    "not empty": errno.ENOTEMPTY,
 }
 
 

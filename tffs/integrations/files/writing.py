@@ -67,7 +67,9 @@ class Draft(io.RawIOBase):
             return
         self.has_ended = True
         try:
-            self._discard()
+            # With a token of its own, because the caller's is cancelled after Ctrl-C.
+            (task := tasks.Task(self._discard, Token())).start()
+            task.result()
         except Exception as error:
             log.warning("tffs: could not clean up after an unfinished write of %s: %s", self.name, cause_of(error))
 

@@ -1,0 +1,89 @@
+"""The rules for every patch, the switch that turns them off, and the warning about a local folder named `s3:`."""
+
+import inspect
+import os
+import subprocess
+import sys
+import types
+from pathlib import Path
+
+import pytest
+
+import tffs
+from tests.support.processes import CHECKOUT
+from tffs.integrations import patching
+
+JOB = Path(__file__).with_name("programs") / "careless_job.py"
+
+DECLARED = list(patching.patches)
+
+
+def run_job(folder, *launcher, **env):
+    (folder / "stale:").mkdir()  # From an earlier run: it is older than the job, which imports TensorFlow first.
+    words = [*launcher, sys.executable, JOB]
+    return subprocess.run(words, cwd=folder, env=os.environ | env, capture_output=True, text=True, check=True)
+
+
+@pytest.mark.every_version
+def test_a_job_gets_the_patches_and_one_warning_for_each_stray_folder(tmp_path):
+    result = run_job(tmp_path, sys.executable, "-m", "tffs", "run", "--")
+    assert result.stdout.split() == ["UnavailableError"] * 2
+    warnings = [line for line in result.stderr.splitlines() if "local folder" in line]
+    assert len(warnings) == 2, result.stderr
+    for scheme, warning in zip(("custom", "s3"), warnings, strict=True):
+        assert f"tffs cp -r {tmp_path}/{scheme}:/. {scheme}://" in warning
+
+
+def test_one_variable_turns_the_patches_off(tmp_path):
+    result = run_job(tmp_path, TFFS_PATCHES="off")
+    assert result.stdout.split()[0] == "False"
+    assert "local folder" not in result.stderr
+
+
+def test_a_wrong_value_of_the_variable_is_refused(monkeypatch):
+    monkeypatch.setenv("TFFS_PATCHES", "of")
+    with pytest.raises(tffs.RegistrationError, match="TFFS_PATCHES must be on or off"):
+        tffs.register("memory")
+
+
+@pytest.fixture
+def library(monkeypatch):
+    """A module whose `load` is about to be patched."""
+
+    def load(path, mode="r", *, strict=False):
+        return path, mode, strict
+
+    monkeypatch.setitem(sys.modules, "library", module := types.ModuleType("library"))
+    monkeypatch.setattr(patching, "patches", [])
+    monkeypatch.setattr(patching, "schemes", {"lake"})
+    module.load = load
+    return module
+
+
+def apply(name, parameter):
+    patching.intercept("library", name, parameter)(lambda call: call.proceed(path="local"))
+    patching.patches[0].apply_on_import()
+
+
+def test_a_patch_reaches_earlier_imports_and_acts_only_on_our_schemes(library):
+    load, signature = library.load, inspect.signature(library.load)
+    apply("load", "path")
+    assert load(mode="w", path="lake://a", strict=True) == ("local", "w", True)
+    for other in ("gs://a", "lake", "/lake://a", None):
+        assert load(other) == (other, "r", False)
+    assert inspect.signature(load) == signature
+    with pytest.raises(TypeError, match="missing 1 required"):
+        load()
+
+
+@pytest.mark.parametrize(("name", "parameter"), [("load", "filepath"), ("read", "path")])
+def test_a_patch_that_no_longer_fits_warns_once_and_changes_nothing(library, name, parameter):
+    with pytest.warns(RuntimeWarning, match=f"cannot patch library.{name}") as caught:
+        apply(name, parameter)
+    assert len(caught) == 1
+    assert library.load("lake://a")[0] == "lake://a"
+
+
+def test_the_docs_list_every_patch():
+    table = (CHECKOUT / "docs/keras.md").read_text().partition("## What tffs patches")[2]
+    assert [patch.name for patch in DECLARED if f"`{patch.name}`" not in table] == []

@@ -1,0 +1,1 @@
+"""Keras's saving and loading on a URI."""

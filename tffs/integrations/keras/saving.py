@@ -1,0 +1,133 @@
+"""Having Keras save to a local path and load from one, with tffs moving the files.
+
+Keras opens most formats with `open` or h5py, which take a URI for a local path. Where it does use gfile, it uploads a
+file even if writing it failed.
+"""
+
+import importlib
+import json
+import os
+from typing import Any
+
+from tffs.integrations import staging
+from tffs.integrations.files.locations import LocalLocation, Location, locate
+from tffs.integrations.keras import file_sets
+from tffs.integrations.op_errors import as_op_errors, with_op_errors
+from tffs.integrations.patching import Call, intercept
+
+_SAVING = "keras.src.saving.saving_api"
+_EDITOR = "keras.src.saving.file_editor"
+
+_SINGLE_FILES = (".keras", ".h5", ".hdf5")
+_SHARD_INDEX = "weights.json"
+_CONFIG = "config.json"
+_ASSETS = "assets"
+_WEIGHTS = "model.weights.h5"
+_METADATA = "metadata.json"
+
+
+@intercept(_SAVING, "save_model", "filepath", reads=("overwrite",))
+@intercept(_SAVING, "save_weights", "filepath", reads=("overwrite",))
+def _save(call: Call) -> None:
+    target = locate(call["filepath"])
+    if call["overwrite"] or _may_overwrite(target):
+        with with_op_errors(staging.uploading(target, _upload)) as path:
+            call.proceed(filepath=path)
+
+
+def _may_overwrite(target: Location) -> bool:
+    with as_op_errors():
+        exists = target.find() is not None
+    return not exists or bool(_io_utils().ask_to_proceed_with_overwrite(str(target)))
+
+
+def _io_utils() -> Any:
+    return importlib.import_module("keras.src.utils.io_utils")
+
+
+def _upload(local: LocalLocation, target: Location) -> None:
+    if os.path.isdir(local.path):
+        file_sets.upload(local, target, _CONFIG)
+    elif index := next((name for name in local.parent.children() if name.endswith(_SHARD_INDEX)), None):
+        file_sets.upload(local.parent, target.parent, index)
+    else:
+        staging.upload_files(local, target)
+
+
+@intercept(_SAVING, "load_model", "filepath")
+def _load_model(call: Call) -> Any:
+    source = locate(call["filepath"])
+    if _has_suffix(source, _SINGLE_FILES):
+        return _load_file(call)
+    with as_op_errors():
+        is_unzipped = (source / _CONFIG).find() is not None
+    return _load_unzipped(call, source) if is_unzipped else call.proceed()
+
+
+def _load_unzipped(call: Call, source: Location) -> Any:
+    denials: list[PermissionError] = []
+
+    def parts(folder: Location, index: str, content: bytes) -> list[str]:
+        try:
+            return [_METADATA, _WEIGHTS, *([_ASSETS] if (folder / _ASSETS).find() else [])]
+        except PermissionError as denial:
+            denials.append(denial)
+            return [_METADATA, _WEIGHTS]
+
+    with staging.stand_in(source) as local:
+        with as_op_errors():
+            file_sets.download(source, local, _CONFIG, parts)
+        model = call.proceed(filepath=local.path)
+    # Without its assets, Keras would give a lookup layer an empty vocabulary and no error.
+    if denials and any(hasattr(layer, "load_assets") for layer in model._flatten_layers()):
+        with as_op_errors():
+            raise denials[0]
+    return model
+
+
+@intercept(_SAVING, "load_weights", "filepath")
+def _load_weights(call: Call) -> Any:
+    source = locate(call["filepath"])
+    if not _has_suffix(source, (_SHARD_INDEX,)):
+        return _load_file(call) if _has_suffix(source, _SINGLE_FILES) else call.proceed()
+    with staging.stand_in(source) as local:
+        with as_op_errors():
+            file_sets.download(source.parent, local.parent, source.name, _shards)
+        return call.proceed(filepath=local.path)
+
+
+def _has_suffix(location: Location, suffixes: tuple[str, ...]) -> bool:
+    with as_op_errors():  # A name depends on the plugin, which may fail to start.
+        return location.name.endswith(suffixes)
+
+
+def _shards(folder: Location, index: str, content: bytes) -> set[str]:
+    """They are taken from the index, since a user may have no right to list."""
+    # Keras opens the first shard whether or not the index names it.
+    names = {index.removesuffix(".json").replace(".weights", "") + "_00000.weights.h5"}
+    for shards in json.loads(content)["weight_map"].values():
+        names.update([shards] if isinstance(shards, str) else shards)
+    return names
+
+
+@intercept(_EDITOR, "KerasFileEditor.__init__", "filepath")
+def _load_file(call: Call) -> Any:
+    with with_op_errors(staging.staged(call["filepath"])) as path:
+        return call.proceed(filepath=path)
+
+
+@intercept(_EDITOR, "KerasFileEditor.save", "filepath")
+def _save_file(call: Call) -> Any:
+    with with_op_errors(staging.staged(call["filepath"], "w")) as path:
+        return call.proceed(filepath=path)
+
+
+@intercept("keras.src.models.model", "Model.export", "filepath", reads=("format", "verbose"))
+def _export(call: Call) -> Any:
+    """TensorFlow itself writes a SavedModel. LiteRT, ONNX and the other formats need a local path."""
+    if call["format"] == "tf_saved_model":
+        return call.proceed()
+    result = _save_file(call)
+    if call["verbose"] is not False:  # Keras has just printed the local path.
+        _io_utils().print_msg(f"Uploaded to '{locate(call['filepath'])}'.")
+    return result
