@@ -10,7 +10,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint tools stress matrix backends hdfs bench venv
 
-demo: venv  ## Train, checkpoint, resume and export on an S3 server on loopback
+demo: venv  ## Train, checkpoint, resume, export and run TFLite, on an S3 server on loopback
 	$(BIN)/python examples/demo.py
 
 test: venv  ## Run the tests; those that need a missing tool are skipped

@@ -1,4 +1,4 @@
-"""Train from S3, checkpoint to it, resume, export, reload and convert to TFLite, all against an S3 server on loopback."""
+"""Train from S3, checkpoint to it, resume, export and run TFLite, all against an S3 server on loopback."""
 
 # ruff: noqa: E402
 import logging

@@ -14,7 +14,9 @@ from tests.support.processes import CHECKOUT, run_python
 PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/api.md", "docs/writing-a-plugin.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/api.md", "docs/writing-a-plugin.md", "docs/keras.md", "docs/files.md"]
+)
 def test_code_runs(page, moto):
     blocks = python_blocks(page)
     assert blocks
@@ -61,4 +63,5 @@ def test_demo_trains_resumes_and_reloads():
     assert "Resumed from s3://demo/checkpoints/ckpt-2" in result.stdout
     centre, corner = map(float, re.search(r"centre ([\d.]+), corner ([\d.]+)", result.stdout).groups())
     assert centre > 0.5 > corner
+    assert f"TFLite ran s3://demo/circle.tflite: centre {centre:.2f}, corner {corner:.2f}" in result.stdout
     assert result.stdout.endswith("a frog jumps in\n")
