@@ -172,6 +172,15 @@ def test_https_proxy_gets_its_password_only_over_checked_tls(site, web, tmp_path
     assert not any("Proxy-Authorization" in headers for _, headers in secure.requests)
 
 
+def test_socks_proxy_is_refused_unless_it_is_only_in_all_proxy(site, web, set_proxy, monkeypatch):
+    monkeypatch.delenv("http_proxy", raising=False)
+    set_proxy("all", f"socks5://{site.host}")
+    assert web.stat("f").size == len(CONTENT)
+    set_proxy("http", f"socks5://{site.host}")
+    with fails("INVALID_ARGUMENT", "SOCKS"):
+        Scheme("http", site.host).stat("f")
+
+
 def test_proxy_variable_is_honoured(site, tmp_path, set_proxy):
     with Site(tmp_path) as proxy:
         set_proxy("http", f"http://me:pass@{proxy.host}")

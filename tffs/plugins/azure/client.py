@@ -1,13 +1,15 @@
 """Calling Azure's asynchronous SDK from tffs's threads, within the running call's deadline."""
 
 import threading
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
+import aiohttp
 from azure.core.exceptions import HttpResponseError
 
 import tffs
 from tffs.plugins.network import event_loop
+from tffs.plugins.network.sockets import KEEP_LITTLE_UNSENT
 
 T = TypeVar("T")
 
@@ -47,13 +49,13 @@ class Client:
             self._connections.release()
 
     def is_known_to_be_flat(self, container: str) -> bool:
-        """Whether the account has no hierarchical namespace. Some credentials are not allowed to ask."""
+        """Whether the account has no hierarchical namespace. Some credentials and gateways do not let one ask."""
         if self._is_flat is None:
             try:
                 account = self.call(self.service.get_container_client(container).get_account_information)
                 self._is_flat = not account.get("is_hns_enabled")
             except HttpResponseError as error:
-                if error.status_code not in (400, 401, 403):
+                if error.status_code not in (400, 401, 403, 405, 501):
                     raise
                 self._is_flat = False
         return self._is_flat
@@ -63,26 +65,36 @@ class _Meter:
     """Counts bytes on the event loop's thread. The calling thread reports them, since only it knows its call."""
 
     def __init__(self) -> None:
-        self._body = memoryview(b"")
         self._streams: list[Any] = []
-        self._sent = self._reported = 0
+        self._reported = 0
 
     def watch_request(self, request: Any) -> None:
         message = request.http_request
         if isinstance(message.data, bytes) and len(message.data) > _SEND_STEP:
-            self._body, message.data = memoryview(message.data), self
-
-    async def __aiter__(self) -> AsyncIterator[memoryview]:
-        """The request's body. aiohttp asks for the next piece when the socket has taken the last."""
-        for start in range(0, len(self._body), _SEND_STEP):
-            yield (piece := self._body[start : start + _SEND_STEP])
-            self._sent += len(piece)
+            message.data = _CountedBody(message.data)
+            self._streams.append(message.data)
 
     def watch_response(self, response: Any) -> None:
         self._streams.append(response.http_response.internal_response.content)
 
     def report(self) -> None:
-        moved = self._sent + sum(stream.total_bytes for stream in self._streams)
-        if moved > self._reported:
+        if (moved := sum(stream.total_bytes for stream in self._streams)) > self._reported:
             count, self._reported = moved - self._reported, moved
             tffs.report_progress(count)
+
+
+class _CountedBody(aiohttp.payload.BytesPayload):
+    """A request's body that counts what the socket has taken, as aiohttp's stream does for a reply."""
+
+    total_bytes = 0
+
+    async def write(self, writer: Any) -> None:
+        if writer.transport:  # Otherwise the connection is lost, and the first write says so.
+            writer.transport.get_extra_info("socket").setsockopt(*KEEP_LITTLE_UNSENT)
+        body = memoryview(self._value)
+        for start in range(0, len(body), _SEND_STEP):
+            await writer.write(piece := body[start : start + _SEND_STEP])
+            self.total_bytes += len(piece)
+
+    async def write_with_length(self, writer: Any, content_length: int | None) -> None:
+        await self.write(writer)

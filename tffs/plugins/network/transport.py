@@ -19,6 +19,7 @@ import requests
 import urllib3
 
 import tffs
+from tffs.plugins.network.sockets import KEEP_LITTLE_UNSENT
 
 EXACT_TARGET = ":path"
 """A header that is not sent. Its value replaces the target in the request line."""
@@ -27,12 +28,7 @@ _MOST_HOSTS = 64
 _MOST_IDLE_PER_HOST = 64
 _LARGEST_READ = 1 << 20
 _WORTH_DRAINING = 64 << 10
-_TCP_NOTSENT_LOWAT = 25  # Linux's number for the option. Conda builds Python without its name.
-_SOCKET_OPTIONS = [
-    (socket.IPPROTO_TCP, socket.TCP_NODELAY, 1),
-    # Otherwise an upload on a slow link ends with megabytes in the kernel's buffer, whose progress nobody can see.
-    (socket.IPPROTO_TCP, _TCP_NOTSENT_LOWAT, 128 << 10),
-]
+_SOCKET_OPTIONS = [(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1), KEEP_LITTLE_UNSENT]
 
 
 class _FinalResponse(http.client.HTTPResponse):
@@ -104,9 +100,8 @@ class Adapter(requests.adapters.HTTPAdapter):
 
     def proxy_manager_for(self, proxy: str, **keywords: Any) -> Any:
         manager = super().proxy_manager_for(proxy, **keywords, socket_options=_SOCKET_OPTIONS)
-        if not isinstance(manager, urllib3.ProxyManager):
-            raise tffs.StatusError(tffs.Code.INVALID_ARGUMENT, "a SOCKS proxy is not supported; name an HTTP proxy")
-        manager.pool_classes_by_scheme = _POOLS
+        if isinstance(manager, urllib3.ProxyManager):  # A SOCKS proxy needs its own kind of connection.
+            manager.pool_classes_by_scheme = _POOLS
         return manager
 
 

@@ -173,6 +173,7 @@ def _origin(url: str) -> str:
 
 
 def _proxy_for(origin: str) -> str | None:
-    proxies = requests.utils.get_environ_proxies(origin)
-    proxy: str | None = requests.utils.select_proxy(origin, proxies)
+    proxy: str | None = requests.utils.get_environ_proxies(origin).get(urlsplit(origin).scheme)
+    if proxy and proxy.lower().startswith("socks") and "://" in proxy:
+        raise tffs.StatusError(tffs.Code.INVALID_ARGUMENT, "a SOCKS proxy is not supported; name an HTTP proxy")
     return proxy if not proxy or "://" in proxy else f"http://{proxy}"
