@@ -299,6 +299,14 @@ def test_progress_is_reported_in_both_directions(plugin, monkeypatch):
     assert (buffer, sum(counts)) == (content, 2 * len(content))
 
 
+@pytest.mark.stress
+def test_transfers_that_keep_moving_outlast_the_timeout(azurite, container):
+    with Relay(azurite.port, rate=400_000) as link:
+        scheme = scheme_for(container, account_key=KEY, endpoint=f"http://127.0.0.1:{link.port}/{ACCOUNT}", timeout=9)
+        scheme.write("f", content := noise(7 << 20))
+        assert scheme.read("f", step=8 << 20) == content
+
+
 def test_cache_is_told_the_endpoint_and_no_secret(azurite, container):
     plugin = Azure(azurite.endpoint, sas_token=sas_for(container))
     assert plugin.__tffs_endpoint__(f"{ACCOUNT}/container/f") == azurite.endpoint.removeprefix("http://")

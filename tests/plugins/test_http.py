@@ -9,7 +9,7 @@ import time
 import pytest
 
 import tffs
-from tests.plugins.web import Site
+from tests.plugins.web import Relay, Site
 from tests.support import certificates
 from tests.support.fault_proxy import tunnel
 from tests.support.schemes import Scheme, fails, noise, read_at, read_on
@@ -323,6 +323,12 @@ def test_progress_is_reported_as_the_bytes_arrive(site, web, monkeypatch):
     monkeypatch.setattr(tffs, "report_progress", counts.append)
     assert Http().read_into(f"{site.host}/f", 0, memoryview(bytearray(len(CONTENT))))[0] == sum(counts) == len(CONTENT)
     assert counts[0] == 0 < max(counts) < len(CONTENT)
+
+
+@pytest.mark.stress
+def test_download_that_keeps_moving_outlasts_the_timeout(site, web):
+    with Relay(site.port, rate=200_000) as link:
+        assert Scheme("http", f"127.0.0.1:{link.port}", timeout=9).read("f", step=4 << 20) == CONTENT
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")

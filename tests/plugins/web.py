@@ -9,6 +9,7 @@ import socket
 import socketserver
 import ssl
 import threading
+import time
 from pathlib import Path
 
 
@@ -113,6 +114,7 @@ class _Pipe(socketserver.BaseRequestHandler):
             for end in other:
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while data := (source := select.select(list(other), [], [])[0][0]).recv(1 << 16):
+                relay.await_turn(len(data))
                 if relay.cut_after is not None:
                     relay.cut_after -= len(data)
                     if relay.cut_after < 0:
@@ -123,11 +125,22 @@ class _Pipe(socketserver.BaseRequestHandler):
 
 
 class Relay(_Running):
-    """`cut_after` ends one connection once so many bytes have passed. While `silent`, nothing passes."""
+    """`cut_after` ends one connection once so many bytes have passed. While `silent`, nothing passes.
 
-    def __init__(self, target, port=0):
+    With a `rate`, all connections share that many bytes a second.
+    """
+
+    def __init__(self, target, port=0, rate=None):
         super().__init__(("127.0.0.1", port), _Pipe)
         self.target, self.open, self.cut_after, self.silent = target, [], None, False
+        self._rate, self._free_at = rate, 0
+        if rate:  # A large buffer here would hide the link's speed from the sender.
+            self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 32 << 10)
+
+    def await_turn(self, size):
+        if self._rate:
+            self._free_at = until = max(self._free_at, time.monotonic()) + size / self._rate
+            time.sleep(max(0, until - time.monotonic()))
 
     def cut(self):
         while self.open:

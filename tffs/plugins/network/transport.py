@@ -43,7 +43,7 @@ class _FinalResponse(http.client.HTTPResponse):
 class _Connection(urllib3.connection.HTTPConnection):
     response_class = _FinalResponse
 
-    def request(self, method: str, url: str, body: Any = None, headers: Any = None, **keywords: Any) -> None:  # type: ignore[override]
+    def request(self, method: str, url: str, body: Any = None, headers: Any = None, **keywords: Any) -> None:
         headers = dict(headers or {})
         super().request(method, headers.pop(EXACT_TARGET, url), body, headers, **keywords)
 
