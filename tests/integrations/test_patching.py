@@ -40,6 +40,14 @@ def test_one_variable_turns_the_patches_off(tmp_path):
     assert "local folder" not in result.stderr
 
 
+@pytest.mark.every_version
+def test_ctrl_c_arrives_through_the_patches(tmp_path):
+    words = [sys.executable, JOB.with_name("interrupted_job.py")]
+    result = subprocess.run(words, env=os.environ | {"TMPDIR": str(tmp_path)}, capture_output=True, text=True)
+    assert result.stdout.split() == ["listdir", "lines", "poller", "download"], result.stderr
+    assert list(tmp_path.glob("tffs-*")) == []
+
+
 def test_a_wrong_value_of_the_variable_is_refused(monkeypatch):
     monkeypatch.setenv("TFFS_PATCHES", "of")
     with pytest.raises(tffs.RegistrationError, match="TFFS_PATCHES must be on or off"):
