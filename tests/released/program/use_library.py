@@ -215,6 +215,8 @@ def test_every_kind_of_plugin_registers(tmp_path):
 def test_shortcuts_are_taken():
     tffs.register("fast", store := FastObjects())
     use_every_operation("fast://bucket")
+    store.objects |= {f"bucket/many/{number}": b"content" for number in range(5)}
+    gfile.rmtree("fast://bucket/many")
     for mode in "wa":
         with gfile.GFile("fast://bucket/large", mode) as file:
             file.write(bytes(9 << 20))
