@@ -6,6 +6,7 @@ import tempfile
 
 import fsspec
 import pytest
+from fsspec.implementations.sftp import SFTPFileSystem
 
 import tffs
 from tests.core.cache.jobs import blocks_in, wait_until
@@ -37,7 +38,7 @@ def test_cache_serves_a_second_job_and_notices_a_new_version(site, tmp_path, lay
 
 
 def test_cache_instance_over_sftp_reads_writes_and_is_never_stale(sftp, tmp_path):
-    remote = fsspec.filesystem("sftp", **sftp.options, skip_instance_cache=True)
+    remote = SFTPFileSystem(**sftp.options, skip_instance_cache=True)
     scheme = Scheme(fsspec.filesystem("simplecache", fs=remote, cache_storage=str(tmp_path)), sftp.base)
     for content in (b"step 1", b"step 2"):  # The same size, and most likely the same second.
         scheme.write("checkpoint", content)
