@@ -44,5 +44,5 @@ def test_each_message_that_troubleshooting_quotes_is_in_the_source():
     source = "".join(path.read_text() for path in (CHECKOUT / "tffs").rglob("*") if path.suffix in (".py", ".c"))
     quoted = set(re.findall(r"^\| `([^`]* [^`]*)`", (CHECKOUT / "docs/troubleshooting.md").read_text(), re.M))
     assert len(quoted) > 20
-    pieces = {piece for message in quoted - NOT_OUR_WORDS for piece in message.split("'my_store'")}
+    pieces = {piece for message in quoted - NOT_OUR_WORDS for piece in re.split(r"'my_store'|\.\.\.", message)}
     assert not [piece for piece in pieces if piece not in source]

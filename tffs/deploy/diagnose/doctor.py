@@ -67,7 +67,7 @@ def _examine(uri: str | None, secrets: Secrets) -> Iterator[Finding]:
         tf = loader.tensorflow()
     except Exception as error:
         remedy = "install one build of TensorFlow 2.16 or later, as with `pip install tensorflow-cpu`"
-        yield Finding("tensorflow", "fault", _message_of(error), remedy)
+        yield Finding("tensorflow", "fault", _reason(error), remedy)
         yield Finding("loader", "skipped", "it needs TensorFlow")
     else:
         yield _tensorflow(tf, packages)
@@ -81,9 +81,7 @@ def _examine(uri: str | None, secrets: Secrets) -> Iterator[Finding]:
             warnings.simplefilter("always", UserWarning)
             bindings = available.available()
     except Exception as error:
-        yield Finding(
-            "config", "fault", _message_of(error), "mend what it names, or unset TFFS_CONFIG and TFFS_SCHEMES"
-        )
+        yield Finding("config", "fault", _reason(error), "mend what it names, or unset TFFS_CONFIG and TFFS_SCHEMES")
     else:
         yield Finding("config", "ok", f"the schemes are {', '.join(sorted(bindings))}")
         for warning in (warning for warning in skipped if warning.category is UserWarning):
@@ -122,7 +120,7 @@ def _loader(tf: Any) -> Finding:
             raise ValueError(f"a file came back as {content!r}")
     except Exception as error:
         remedy = "use a TensorFlow wheel from PyPI, with /proc mounted and glibc 2.28 or later"
-        return Finding("loader", "fault", _message_of(error), remedy)
+        return Finding("loader", "fault", _reason(error), remedy)
     return Finding("loader", "ok", "TensorFlow wrote and read a file in memory through tffs")
 
 
@@ -142,9 +140,7 @@ def _temporary_directory() -> Finding:
         with tempfile.TemporaryFile(buffering=0) as file:
             file.write(b"probe")
     except OSError as error:
-        return Finding(
-            "temporary", "fault", _message_of(error), "set TMPDIR to a folder with room for the largest file"
-        )
+        return Finding("temporary", "fault", _reason(error), "set TMPDIR to a folder with room for the largest file")
     return Finding("temporary", "ok", f"large writes spill to {tempfile.gettempdir()}")
 
 
@@ -178,9 +174,9 @@ def _access(tf: Any, uri: str, bindings: dict[str, registry.Binding]) -> Finding
     except Exception as error:
         code = Code(error.error_code) if isinstance(error, tf.errors.OpError) else Code.UNKNOWN
         remedy = _REMEDIES.get(code, "do as the message says; TFFS_LOG=debug shows each request of your program")
-        return Finding("access", "fault", f"{code.name}: {_message_of(error)}", remedy)
+        return Finding("access", "fault", f"{code.name}: {_reason(error)}", remedy)
     return Finding("access", "ok", f"{uri} is {seen}{', not through tffs' if scheme in others else ''}")
 
 
-def _message_of(error: Exception) -> str:
+def _reason(error: Exception) -> str:
     return str(getattr(error, "message", "")) or cause_of(error)

@@ -36,9 +36,8 @@ def finalizer(destroy: Callable[[Any], object]) -> Callable[[Any], object]:
 def _is_unsafe_here() -> bool:
     if not detect.is_running_here():
         return False
-    return threading.get_ident() != threading.main_thread().ident or bool(
-        guard.innermost_callback(sys._getframe(1).f_back)
-    )
+    on_main_thread = threading.get_ident() == threading.main_thread().ident
+    return not on_main_thread or bool(guard.innermost_callback(sys._getframe(1).f_back))
 
 
 def _after_collection(destroy: Callable[[Any], object], garbage: Any) -> None:

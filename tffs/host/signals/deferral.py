@@ -191,11 +191,10 @@ def install() -> None:
     global _schedule_dispatch
     internals.expect(vars(signal).get("_signal") is _signal, "signal does not call _signal")
     prototype = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
+    add_pending_call = prototype(("Py_AddPendingCall", ctypes.pythonapi))
     is_true = ctypes.cast(ctypes.pythonapi.PyObject_IsTrue, ctypes.c_void_p).value
     memory.keep_forever(_pending_call)
-    _schedule_dispatch = functools.partial(
-        prototype(("Py_AddPendingCall", ctypes.pythonapi)), is_true, id(_pending_call)
-    )
+    _schedule_dispatch = functools.partial(add_pending_call, is_true, id(_pending_call))
     _check_results_are_dropped()
     _signal.signal, _signal.getsignal = _set_wrapped, _get_unwrapped
     fork.in_child(_forget)
