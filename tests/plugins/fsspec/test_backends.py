@@ -29,7 +29,7 @@ if sys.version_info < (3, 12):
 NAMES = [*SERVERS, *S3_CLIENTS]
 
 # The fault is in the library or the server. docs/backends.md gives each reason.
-KNOWN_FAILURES = {}
+KNOWN_FAILURES = {"smb": ["glob_backslash_makes_a_star_literal"]}
 
 
 @pytest.fixture(scope="module")

@@ -77,6 +77,7 @@ _BY_CLASS = {
     ),
     "huggingface_hub.hf_file_system.HfFileSystem": Quirks(is_thread_safe=True),
     "obstore.fsspec.FsspecStore": Quirks(hides_empty_bucket=True, survives_fork=False),
+    "opendalfs.fs.OpendalFileSystem": Quirks(unspellable=re.compile(r"^\s|\s$")),  # It trims a path.
     "tffs.integrations.fsspec_view.SchemeFileSystem": Quirks(is_thread_safe=True),
     "webdav4.fsspec.WebdavFileSystem": Quirks(
         is_thread_safe=True,
