@@ -85,7 +85,10 @@ def webdav(folder):
 @contextlib.contextmanager
 def gcs_emulator():
     port = free_port()
-    command = [sys.executable, "-m", "gcp_storage_emulator", "start", "--host", "127.0.0.1", "--port", port]
+    # It serves one request at a time and lets only five connections wait, so others would take seconds to connect.
+    start = "import runpy, socketserver as s; s.TCPServer.request_queue_size = 256; "
+    start += "runpy.run_module('gcp_storage_emulator', run_name='__main__')"
+    command = [sys.executable, "-c", start, "start", "--host", "127.0.0.1", "--port", port]
     with server([*command, "--in-memory", "--quiet", "--default-bucket", "bucket"], port):
         yield Store("gcs", {"token": "anon", "project": "tests", "endpoint_url": f"http://127.0.0.1:{port}"}, "bucket")
 
