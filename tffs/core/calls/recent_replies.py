@@ -22,7 +22,7 @@ _SECONDS = 0.5
 _PAUSE_PER_ANSWER, _LIFE_PER_ANSWER = 1e-4, 0.05
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Change:
     """`kind` is the plugin's class and not its scheme, because two schemes may lead to one store. None means all."""
 
@@ -30,7 +30,7 @@ class Change:
     path: str
 
 
-_changes = collections.deque([Change(None, "")], maxlen=1024)
+_changes = collections.deque([Change(None, "")], maxlen=128)
 
 
 def note_change(kind: type | None, path: str) -> None:

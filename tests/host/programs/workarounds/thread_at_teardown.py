@@ -15,6 +15,8 @@ class Slow:
         write(1, b'{"ended": %d}' % len(self.threads - set(listdir("/proc/self/task"))))
 
 
+# The thread that puts the switch interval back is no reader, and may end at any time.
+os.environ["TFFS_SWITCH_INTERVAL"] = "off"
 register()
 write_records(f"{ROOT}/data", 10)
 names = tf.data.Dataset.from_tensors(f"{ROOT}/data").repeat()
