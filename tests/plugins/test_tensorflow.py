@@ -6,6 +6,7 @@ import json
 import shutil
 import zipfile
 
+import paramiko
 import pytest
 
 from tests.plugins.servers import Store
@@ -22,6 +23,17 @@ class Job:
     plan: dict
     results: dict
     stderr: str
+
+
+def home_that_knows(store, folder):
+    """A home directory whose known_hosts has the key of an SFTP store."""
+    host, port = store.options["host"], store.options["port"]
+    with paramiko.Transport((host, port)) as transport:
+        transport.start_client(timeout=60)
+        key = transport.get_remote_server_key()
+    (folder / ".ssh").mkdir(parents=True)
+    (folder / ".ssh/known_hosts").write_text(f"[{host}]:{port} {key.get_name()} {key.get_base64()}\n")
+    return str(folder)
 
 
 def run_job(folder, stores):
@@ -52,7 +64,10 @@ def run_job(folder, stores):
         result = run_python(
             "import runpy; runpy.run_module('tests.plugins.job', run_name='__main__', alter_sys=True)",
             json.dumps(plan),
-            env={"TFFS_CONFIG": write_config(folder / "tffs.toml", stores | archives)},
+            env={
+                "TFFS_CONFIG": write_config(folder / "tffs.toml", stores | archives),
+                "HOME": home_that_knows(stores["sftp"], folder / "home"),
+            },
             timeout=550,
         )
     return Job(stores, plan, json.loads(result.stdout), result.stderr)

@@ -40,7 +40,7 @@ _glob("dot_is_literal", "x.*", "x.y")
 _glob("plus_is_literal", "odd/a+*", "odd/a+b")
 _glob("braces_are_literal", "odd/{a,b}*", "odd/{a,b}")
 # Only this case needs a star in a name, which SMB and Windows refuse.
-_glob("backslash_makes_a_star_literal", "odd/a\\*", "odd/a*", TREE | {"odd/a*": b"x"})
+_glob("backslash_makes_a_star_literal", "odd/a\\*", "odd/a*", {**TREE, "odd/a*": b"x"})
 _glob("backslash_makes_brackets_literal", "odd/\\[x\\]", "odd/[x]")
 _glob("set_makes_a_bracket_literal", "odd/[[]x]", "odd/[x]")
 _glob("must_match_the_whole_name", "?b", "ab")
