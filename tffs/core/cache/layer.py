@@ -92,12 +92,12 @@ class CacheLayer(Layer):
         return _Writing(self.inner, key).start_upload(key)
 
     def stat(self, path: str) -> Any:
-        as_of = changes.latest
+        as_of = self._latest_change()
         self._learn(path, stat := self.inner.stat(path), as_of)
         return stat
 
     def list_page(self, *arguments: Any) -> Any:
-        as_of = changes.latest
+        as_of = self._latest_change()
         page = self.inner.list_page(*arguments)
         if self.prefixes() and isinstance(page, Page) and isinstance(page.entries, Sequence):
             for key, stat in page.entries:
@@ -105,14 +105,18 @@ class CacheLayer(Layer):
         return page
 
     def scan(self, prefix: str) -> Any:
-        as_of = changes.latest
+        as_of = self._latest_change()
         entries = self.inner.scan(prefix)
         return self._learning("", entries, as_of) if self.prefixes() else entries
 
     def listdir(self, path: str) -> Any:
-        as_of = changes.latest
+        as_of = self._latest_change()
         entries = self.inner.listdir(path)
         return self._learning(path.rstrip("/"), entries, as_of) if self.prefixes() else entries
+
+    def _latest_change(self) -> int:
+        self.prefixes()  # Changes are only recorded below prefixes that have been resolved.
+        return changes.latest
 
     def _learning(self, directory: str, entries: Iterable[Any], as_of: int) -> Iterator[Any]:
         for entry in entries:
