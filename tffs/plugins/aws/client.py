@@ -21,10 +21,11 @@ import botocore.exceptions
 from tffs import Code, StatusError
 from tffs.plugins.aws.connections import Host
 from tffs.plugins.aws.credentials import Credentials, Keys
-from tffs.plugins.aws.errors import BAD_CREDENTIALS, Refusal, http_time, tag_of
+from tffs.plugins.aws.errors import BAD_CREDENTIALS, Refusal, tag_of
 from tffs.plugins.aws.keywords import REGION, Keywords
 from tffs.plugins.aws.settings import Settings, environment
 from tffs.plugins.aws.transfer import Destination, Payload, Reply
+from tffs.plugins.network.dates import parse_date
 
 _METHODS = {
     **dict.fromkeys(("HeadObject", "HeadBucket"), "HEAD"),
@@ -234,7 +235,7 @@ class Client:
             return True
         if refusal.name in BAD_CREDENTIALS or (refusal.status == 403 and not keys):
             return self.credentials.renew(keys)
-        if refusal.name == "RequestTimeTooSkewed" and (now := http_time(refusal.headers.get("date"))):
+        if refusal.name == "RequestTimeTooSkewed" and (now := parse_date(refusal.headers.get("date"))):
             self._clock_error = time.time() - now
             return True
         if "x-amz-checksum-crc32" in sent and _is_about_checksums(refusal):

@@ -3,14 +3,12 @@
 None is FAILED_PRECONDITION: TensorFlow takes that for "this is a file", and tffs does not log it.
 """
 
-import email.utils
-import functools
-import time
 from dataclasses import dataclass, field
 from xml.etree import ElementTree
 
 from tffs import Code, StatusError
 from tffs.plugins.aws.transfer import Reply
+from tffs.plugins.network.dates import seconds_to_wait
 
 BAD_CREDENTIALS = frozenset(
     (
@@ -100,16 +98,6 @@ class Refusal:
     def blames_region(self) -> bool:
         return self.status == 301 or self.name in _WRONG_REGION
 
-    @property
-    def retry_after(self) -> float | None:
-        """How many seconds the store asks us to wait. The header gives them, or a time."""
-        text = self.headers.get("retry-after", "")
-        if text.isdecimal():
-            return float(text)
-        if not (moment := http_time(text)):
-            return None
-        return max(0.0, moment - (http_time(self.headers.get("date")) or time.time()))
-
     def error(self, operation: str, who: object) -> "S3Error":
         fallback = Code.UNAVAILABLE if self.status >= 500 else Code.UNKNOWN
         code = _BY_NAME.get(self.name) or _BY_STATUS.get(self.status, fallback)
@@ -133,15 +121,9 @@ class Refusal:
 
 class S3Error(StatusError):
     def __init__(self, code: Code, message: str, refusal: Refusal) -> None:
-        super().__init__(code, message, retry_after=refusal.retry_after)
+        wait = seconds_to_wait(refusal.headers.get("retry-after"), refusal.headers.get("date"))
+        super().__init__(code, message, retry_after=wait)
         self.refusal = refusal
-
-
-@functools.lru_cache(maxsize=1024)
-def http_time(text: str | None) -> float:
-    """Seconds since the epoch, or 0 if `text` is not a time."""
-    parsed = email.utils.parsedate_tz(text)
-    return float(email.utils.mktime_tz(parsed)) if parsed else 0.0
 
 
 def tag_of(element: ElementTree.Element) -> str:

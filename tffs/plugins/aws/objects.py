@@ -5,8 +5,9 @@ import time
 
 from tffs import Code, Stat, StatusError
 from tffs.plugins.aws.client import Client, version_of
-from tffs.plugins.aws.errors import S3Error, http_time
+from tffs.plugins.aws.errors import S3Error
 from tffs.plugins.aws.transfer import Destination, Reply
+from tffs.plugins.network.dates import parse_date
 
 _CONTENT_RANGE = re.compile(r"bytes (\d+)-(\d+)/(\d+)")
 _IMPOSSIBLE_KEY = ("KeyTooLongError", "XMinioInvalidObjectName")
@@ -117,7 +118,7 @@ def _extent(reply: Reply) -> tuple[int, int, int]:
 
 
 def _stat(reply: Reply) -> Stat:
-    version, mtime = version_of(reply.headers.get("etag")), http_time(reply.headers.get("last-modified"))
+    version, mtime = version_of(reply.headers.get("etag")), parse_date(reply.headers.get("last-modified"))
     if not version and not mtime:  # Such as the login page of a proxy.
         raise StatusError(Code.UNAVAILABLE, "the reply is not an object of S3's; check the endpoint")
-    return Stat(size=_extent(reply)[2], mtime=mtime, version=version)
+    return Stat(size=_extent(reply)[2], mtime=float(mtime or 0), version=version)

@@ -10,8 +10,9 @@ from xml.sax.saxutils import escape as escape_xml
 
 from tffs import Code, Stat, StatusError
 from tffs.plugins.aws.client import Client, escape, version_of
-from tffs.plugins.aws.errors import S3Error, fields_of, http_time
+from tffs.plugins.aws.errors import S3Error, fields_of
 from tffs.plugins.aws.objects import Objects
+from tffs.plugins.network.dates import parse_date
 
 _SAMPLE = 64 << 10
 _MOST_SAMPLES = 8
@@ -31,7 +32,7 @@ class S3Upload:
         reply = client.request("CreateMultipartUpload", path, {"uploads": ""})
         started = client.parse("CreateMultipartUpload", reply, "InitiateMultipartUploadResult")
         self._query = {"uploadId": fields_of(started)["UploadId"]}
-        self._started_at = http_time(reply.headers.get("date")) or time.time()
+        self._started_at = parse_date(reply.headers.get("date")) or time.time()
         self._parts: dict[int, _Part] = {}
         self._may_have_completed = False
 

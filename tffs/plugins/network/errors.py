@@ -3,12 +3,11 @@
 import errno
 import socket
 import ssl
-import time
 from collections.abc import Mapping
 
 import tffs
 from tffs import Code
-from tffs.plugins.network.dates import parse_date
+from tffs.plugins.network.dates import seconds_to_wait
 
 _BY_STATUS = {
     400: Code.INVALID_ARGUMENT,
@@ -47,12 +46,7 @@ def for_status(status: int, detail: str = "", headers: Mapping[str, str] | None 
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
-    """`Retry-After` is a number of seconds, or a date by the server's clock."""
-    text = headers.get("Retry-After", "").strip()
-    if text.isascii() and text.isdigit():
-        return float(text)
-    date = parse_date(text)
-    return date and max(0, date - (parse_date(headers.get("Date")) or time.time()))
+    return seconds_to_wait(headers.get("Retry-After"), headers.get("Date"))
 
 
 def is_transient(error: Exception) -> bool:
