@@ -8,6 +8,7 @@ import pytest
 import tensorflow as tf
 
 import tffs
+from tests.integrations.stores import Objects
 from tffs.integrations import checkpoints
 
 pytestmark = pytest.mark.every_version
@@ -35,6 +36,23 @@ def test_a_job_starts_afresh_and_then_resumes(place):
 def test_a_damaged_state_file_is_ignored_as_on_local_files(place):
     place.write({"checkpoint": "not a state"})
     assert tf.train.latest_checkpoint(place.uri) is None
+
+
+def test_a_directory_or_a_file_in_the_way_means_no_checkpoint(place):
+    place.write({"checkpoint/a": "1"})
+    assert tf.train.latest_checkpoint(place.uri) is tf.train.latest_checkpoint(place / "checkpoint/a") is None
+
+
+def test_a_state_file_that_the_store_cuts_short_is_raised():
+    class Truncating(Objects):
+        def read(self, key, offset, size):
+            return b""
+
+    store = Truncating()
+    store.objects["run/checkpoint"] = b'model_checkpoint_path: "ckpt-1"'
+    tffs.register("custom", store, retries=0)
+    with pytest.raises(tf.errors.DataLossError):
+        tf.train.latest_checkpoint("custom://run")
 
 
 @pytest.mark.parametrize("find", [lambda place: tf.train.latest_checkpoint(place.uri), manager])

@@ -1,6 +1,7 @@
 """Finding and reading checkpoints without taking an outage for a fresh start."""
 
 import contextlib
+import errno
 import importlib
 import logging
 import math
@@ -14,6 +15,7 @@ from tffs.core import paths
 from tffs.core.operations import Operations
 from tffs.errors import TRANSIENT, redact
 from tffs.host.ffi import loader
+from tffs.integrations.files.os_errors import errno_of
 from tffs.integrations.gfile import allowing_denial
 from tffs.integrations.op_errors import errors
 from tffs.integrations.patching import Call, Function, intercept, patch
@@ -35,24 +37,27 @@ def latest_checkpoint(checkpoint_dir: str | os.PathLike[str], latest_filename: s
     gfile = loader.tensorflow().io.gfile
     directory = os.fspath(checkpoint_dir)
     state_file = gfile.join(directory, latest_filename or "checkpoint")
-    if (state := _read_state(directory, state_file)) is None:
+    if (text := _read_if_present(state_file)) is None:
         _check_bucket(directory)
         return None
-    prefix: str = state.model_checkpoint_path
+    prefix: str = _parse_state(directory, state_file, text).model_checkpoint_path
     # A version 1 checkpoint has no index, and its prefix may be a pattern of shards.
     if not gfile.exists(f"{prefix}.index") and not gfile.glob(prefix):
         raise errors().DataLossError(None, None, f"{state_file} names {prefix}, whose files are missing")
     return prefix
 
 
-def _read_state(directory: str, state_file: str) -> Any:
-    """The `CheckpointState` with whole paths, or None if the file is absent."""
-    gfile = loader.tensorflow().io.gfile
+def _read_if_present(state_file: str) -> bytes | None:
     try:
-        with gfile.GFile(state_file, "rb") as file:
-            text = file.read()
+        with loader.tensorflow().io.gfile.GFile(state_file, "rb") as file:
+            return bytes(file.read())
     except errors().NotFoundError:
         return None
+
+
+def _parse_state(directory: str, state_file: str, text: bytes) -> Any:
+    """The `CheckpointState`, with whole paths."""
+    gfile = loader.tensorflow().io.gfile
     text_format = importlib.import_module("google.protobuf.text_format")
     state = importlib.import_module(f"{_TRAINING}.checkpoint_state_pb2").CheckpointState()
     try:
@@ -95,8 +100,15 @@ def _check_bucket(directory: str) -> None:
 def _get_checkpoint_state(call: Call) -> Any:
     """`tf.train.latest_checkpoint` and `CheckpointManager` ask this, and it would answer None after any failure."""
     directory = os.fsdecode(call["checkpoint_dir"])
+    state_file = os.path.join(directory, call["latest_filename"] or "checkpoint")
     try:
-        return _read_state(directory, os.path.join(directory, call["latest_filename"] or "checkpoint"))
+        text = _read_if_present(state_file)
+    except errors().FailedPreconditionError as error:
+        if errno_of(error.error_code, error.message) in (errno.EISDIR, errno.ENOTDIR):
+            return None  # The store has answered, and no file has that name.
+        raise
+    try:
+        return None if text is None else _parse_state(directory, state_file, text)
     except errors().DataLossError:
         return call.proceed()  # A damaged file is treated as on a local disk.
 
