@@ -214,3 +214,26 @@ def test_a_configured_scheme_works_unregistered_and_without_tensorflow(tmp_path)
     """
     run_python(program, env={"TFFS_CONFIG": str(tmp_path / "tffs.toml"), "TFFS_SCHEMES": "memory"})
     assert (tmp_path / "a").read_bytes() == b"1"
+
+
+MOVED = {"d/a": b"1", "d/old/b": b"2", "d/old/deep/c": b"3"}
+
+
+@pytest.mark.parametrize(
+    ("source", "target"),
+    [("d/", "d"), ("d/*", "d"), (["d/a"], "d/"), ("d/*", "d/old/"), ("d/", "d/new"), (["d/a"], ["lake://d/a"])],
+)
+def test_a_move_onto_or_into_itself_is_refused(fs, source, target):
+    fs.pipe(MOVED)
+    with pytest.raises(OSError, match=r"itself|among the paths"):
+        fs.mv(source, target, recursive=True)
+    assert fs.cat(fs.find("")) == MOVED
+
+
+@pytest.mark.parametrize("source", ["d", "d/", "d/*"])
+@pytest.mark.parametrize("maxdepth", [1, 2, None])
+def test_a_move_removes_only_what_it_copied(fs, source, maxdepth):
+    fs.pipe(MOVED)
+    fs.mv(source, "e/", recursive=True, maxdepth=maxdepth)
+    assert fs.find("e")
+    assert sorted(fs.cat(fs.find("")).values()) == [b"1", b"2", b"3"]

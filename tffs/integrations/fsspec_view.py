@@ -17,6 +17,7 @@ from fsspec.core import get_compression
 from fsspec.utils import isfilelike, stringify_path
 
 from tffs.base import Stat
+from tffs.core import paths
 from tffs.integrations.files import copying
 from tffs.integrations.files.locations import LocalLocation, Location, SchemeLocation
 from tffs.integrations.files.os_errors import ABSENT
@@ -145,7 +146,10 @@ class SchemeFileSystem(AbstractFileSystem):  # type: ignore[misc]
         _copy_one(LocalLocation(os.fspath(lpath)), self._at(rpath), callback)
 
     def cp_file(self, path1: Any, path2: Any, **_: Any) -> None:
-        _copy_one(self._at(path1), self._at(path2), DEFAULT_CALLBACK)
+        source, target = self._at(path1), self._at(path2)
+        if source.canonical() == target.canonical():  # `mv` would go on to remove the only copy.
+            raise OSError(errno.EINVAL, "it cannot be copied onto itself", str(source))
+        _copy_one(source, target, DEFAULT_CALLBACK)
 
     # Changing names.
 
@@ -180,11 +184,12 @@ class SchemeFileSystem(AbstractFileSystem):  # type: ignore[misc]
             elif not self.ls(match):
                 self.rmdir(match)
 
-    def mv(self, path1: Any, path2: Any, recursive: bool = False, maxdepth: int | None = None, **options: Any) -> None:
+    def mv(self, path1: Any, path2: Any, recursive: bool = False, maxdepth: int | None = None, **_: Any) -> None:
         """One file, or one whole directory, is renamed by the store. Patterns and lists are copied and removed."""
         is_single = not isinstance(path1, list) and maxdepth is None and not str(path1).endswith("/")
         if not is_single or not (stat := self._at(path1).find()):
-            super().mv(path1, path2, recursive=recursive, maxdepth=maxdepth, **options)
+            if path1 != path2:
+                self._copy_and_remove(path1, path2, recursive, maxdepth)
             return
         source, target = self._at(path1), self._at(path2)
         if source.canonical() == target.canonical():
@@ -196,6 +201,15 @@ class SchemeFileSystem(AbstractFileSystem):  # type: ignore[misc]
         if not target.parent.find():
             target.parent.makedirs()
         source.call("rename_file", target)
+
+    def _copy_and_remove(self, path1: Any, path2: Any, recursive: bool, maxdepth: int | None) -> None:
+        """fsspec's own `mv` removes what lies below `maxdepth`, and a target that is among the sources."""
+        sources = {self._at(match).canonical() for match in self.expand_path(path1)}
+        for target in map(self._at, path2 if isinstance(path2, list) else [path2]):
+            if not sources.isdisjoint([target.canonical(), *paths.ancestors(target.canonical())]):
+                raise OSError(errno.EINVAL, "the target is among the paths that are moved, or inside one", str(target))
+        self.copy(path1, path2, recursive=recursive, maxdepth=maxdepth, on_error="raise")
+        self.rm(path1, recursive=recursive, maxdepth=maxdepth)
 
 
 def _details(name: str, stat: Stat) -> dict[str, Any]:
