@@ -13,6 +13,7 @@ from keras.models import load_model
 
 import tffs
 from tests.support.s3_servers import allow
+from tffs.integrations import patching
 
 pytestmark = pytest.mark.every_version
 
@@ -205,3 +206,12 @@ def test_get_object_is_enough_to_load_a_saved_model_and_a_checkpoint(minio, read
     assert step.numpy() == tf.train.load_variable(prefix, "step/.ATTRIBUTES/VARIABLE_VALUE") == 7
     with pytest.raises(tf.errors.PermissionDeniedError, match="ListBucket"):
         load_model(f"{top}/words")
+
+
+def test_keras_keeps_its_own_upload_to_the_hub(objects, monkeypatch):
+    tffs.register("custom", objects)  # The patches come with the first scheme.
+    monkeypatch.setattr(patching, "schemes", {"hf"})
+    uploaded = []
+    monkeypatch.setattr("keras.src.saving.saving_lib.save_model", lambda _, path, **__: uploaded.append(path))
+    keras.Sequential().save("hf://owner/model")
+    assert uploaded == ["hf://owner/model"]

@@ -27,6 +27,11 @@ _METADATA = "metadata.json"
 
 
 @intercept(_SAVING, "save_model", "filepath", reads=("overwrite",))
+def _save_model(call: Call) -> Any:
+    """Keras uploads a model to the Hugging Face Hub by itself, even if tffs serves `hf://` for reading datasets."""
+    return call.proceed() if str(call["filepath"]).startswith("hf://") else _save(call)
+
+
 @intercept(_SAVING, "save_weights", "filepath", reads=("overwrite",))
 def _save(call: Call) -> None:
     target = locate(call["filepath"])
