@@ -2,9 +2,9 @@
 
 import argparse
 import re
-import sys
-import time
 from collections.abc import Iterator
+
+from tqdm import tqdm
 
 from tffs.core.cache import access, settings
 from tffs.core.cache.disk import block
@@ -15,9 +15,6 @@ from tffs.core.operations import Operations
 from tffs.deploy import CommandError
 from tffs.errors import RegistrationError, StatusError, cause_of, redact_uri
 from tffs.schemes import config, lookup
-
-_BAR_WIDTH = 30
-_REDRAW_SECONDS = 0.1
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -60,7 +57,7 @@ def _clear(folder: Folder) -> None:
 
 
 def _warm(uri: str, directory: str | None, max_size: str | None) -> None:
-    top = re.sub(r"[^/]*[*].*", "", uri)
+    top = re.sub(r"[^/]*[*?[\\].*", "", uri) if "*" in uri else uri  # The directory above the first wildcard.
     default = settings.checked(top)
     operations = lookup.binding_of(uri).operations
     if not isinstance(operations, Operations) or not operations.store.backend.remote:
@@ -77,7 +74,7 @@ def _warm(uri: str, directory: str | None, max_size: str | None) -> None:
     files = dict(
         entry for found in tasks.each(lambda match: list(_files(operations, match)), matches) for entry in found
     )
-    progress = _Progress(sum(files.values()))
+    total = sum(files.values())
 
     def fetch(file: str) -> None:
         reader = operations.new_random_access_file(file)
@@ -86,17 +83,17 @@ def _warm(uri: str, directory: str | None, max_size: str | None) -> None:
             while count := reader.fill(offset, buffer):
                 if isinstance(reader, CachedReader) and not reader.is_storing:
                     problem = prefix.folder.problem or "it has reached its max_size"
-                    raise CommandError(f"the cache took only part of {_readable(progress.total)}: {problem}")
+                    raise CommandError(f"the cache took only part of {_readable(total)}: {problem}")
                 offset += count
-                progress.advance(count)
+                with bar.get_lock():
+                    bar.update(count)
         finally:
             reader.cleanup()
 
-    try:
+    # With `disable=None`, the bar is drawn only on a terminal.
+    with tqdm(total=total, unit="B", unit_scale=True, disable=None) as bar:
         tasks.each(fetch, files)
-    finally:
-        progress.finish()
-    print(f"{prefix.folder.directory} holds all {len(files):,} files of {redact_uri(uri)}, {_readable(progress.total)}")
+    print(f"{prefix.folder.directory} holds all {len(files):,} files of {redact_uri(uri)}, {_readable(total)}")
 
 
 def _files(operations: Operations, uri: str) -> Iterator[tuple[str, int]]:
@@ -115,31 +112,6 @@ def _files(operations: Operations, uri: str) -> Iterator[tuple[str, int]]:
         stats.update(zip(unknown, tasks.each(operations.stat, unknown), strict=True))
         yield from ((child, stat.size) for child, stat in stats.items() if not stat.is_dir)
         level = [f"{child}/" for child, stat in stats.items() if stat.is_dir]
-
-
-class _Progress:
-    """A bar on standard error, if that is a terminal."""
-
-    def __init__(self, total: int) -> None:
-        self.total = total
-        self._done, self._drawn_at = 0, 0.0
-        self._is_shown = sys.stderr.isatty()
-
-    def advance(self, count: int) -> None:
-        self._done += count
-        if time.monotonic() - self._drawn_at > _REDRAW_SECONDS:
-            self._draw("")
-
-    def finish(self) -> None:
-        self._draw("\n")
-
-    def _draw(self, end: str) -> None:
-        self._drawn_at = time.monotonic()
-        if self._is_shown:
-            share = min(1, self._done / self.total) if self.total else 1
-            bar = ("#" * int(share * _BAR_WIDTH)).ljust(_BAR_WIDTH)
-            sys.stderr.write(f"\r[{bar}] {share:4.0%} {_readable(self._done):>9} of {_readable(self.total)}{end}")
-            sys.stderr.flush()
 
 
 def _readable(size: int) -> str:

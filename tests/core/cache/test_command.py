@@ -1,5 +1,6 @@
 """`tffs cache warm`, `info` and `clear`."""
 
+import re
 import sys
 
 import pytest
@@ -28,7 +29,7 @@ def test_warm_fills_the_cache_for_a_later_job_and_clear_empties_it(bind, capsys,
     assert main(["cache", "warm", "lake://data"]) == 0
     out, bar = capsys.readouterr()
     assert out == f"{directory} holds all 3 files of lake://data, 2.1 MB\n"
-    assert bar.endswith(f"[{'#' * 30}] 100%    2.1 MB of 2.1 MB\n")
+    assert re.search(r"100%.* 2.10M/2.10M", bar)
     job = new_job(store)
     assert ({key: job.read(key) for key in FILES}, sum(store.fetched)) == (FILES, 0)
     assert main(["cache", "info"]) == main(["cache", "clear"]) == 0
@@ -38,7 +39,16 @@ def test_warm_fills_the_cache_for_a_later_job_and_clear_empties_it(bind, capsys,
     assert not blocks_in(directory)
 
 
-@pytest.mark.parametrize(("uri", "blocks"), [("lake://data/*.jpg", 1), ("lake://data/sub/b.jpg", 3), ("lake://", 4)])
+@pytest.mark.parametrize(
+    ("uri", "blocks"),
+    [
+        ("lake://data/*.jpg", 1),
+        ("lake://data/su?/*", 3),
+        ("lake://data/[s]ub/*", 3),
+        ("lake://data/sub/b.jpg", 3),
+        ("lake://", 4),
+    ],
+)
 def test_warm_takes_a_pattern_or_a_file(bind, tmp_path, uri, blocks):
     bind(filled(ByReadInto, FILES))
     assert main(["cache", "warm", uri, "--directory", str(tmp_path / "named")]) == 0
