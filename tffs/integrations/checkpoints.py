@@ -172,7 +172,7 @@ def _note_large_tensors(call: Call) -> Any:
 
 @patch(f"{_TRAINING}.py_checkpoint_reader", "CheckpointReader.get_tensor")
 def _get_tensor(original: Function) -> Function:
-    """The reader keeps the GIL while it waits for its threads, whose reads need it. The restore op lets go of it."""
+    """On TensorFlow 2.16 the reader keeps the GIL while it waits for threads that need it. The restore op does not."""
 
     def get_tensor(self: Any, tensor_str: str | bytes) -> Any:
         prefix, large = _large_tensors.get(self, ("", {}))
