@@ -127,3 +127,15 @@ def test_directory_that_vsftpd_may_not_read_does_not_look_empty(ftps):
     (ftps.folder / "private/f").touch()
     with fails("PERMISSION_DENIED"):
         Scheme.on(ftps).get_children("private")
+
+
+def test_name_in_another_encoding_fails_its_listing_and_leaves_later_replies_in_step(ftps):
+    (ftps.folder / "old").mkdir()
+    (ftps.folder / "old" / os.fsdecode("café".encode("latin-1"))).touch()
+    for size in (1, 2, 3):
+        (ftps.folder / f"{size}.txt").write_bytes(bytes(size))
+    scheme = Scheme.on(ftps, retries=0)
+    with fails("UNKNOWN", "encoding="):
+        scheme.get_children("old")
+    assert [scheme.stat(f"{size}.txt").size for size in (1, 2, 3)] == [1, 2, 3]
+    assert Scheme.on(ftps, encoding="latin-1").get_children("old") == ["café"]

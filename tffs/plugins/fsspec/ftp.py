@@ -37,7 +37,13 @@ class _BrokenLinkError(FileNotFoundError):
 class Ftp(tffs.Filesystem):
     def __init__(self, factory: Factory) -> None:
         self._login = Login(factory.keywords)
-        self._pool = Pool(self._login.connect, self.translate_error, size=_CONNECTIONS, disconnect=ftplib.FTP.close)
+        self._pool = Pool(
+            self._login.connect,
+            self.translate_error,
+            size=_CONNECTIONS,
+            disconnect=ftplib.FTP.close,
+            spoils=_may_leave_a_reply_unread,
+        )
         self._paths = ServerPaths([factory.keywords["host"]], self._stat)
         self._has_ranges: bool | None = None
         self._has_mlst = True
@@ -258,6 +264,9 @@ class Ftp(tffs.Filesystem):
     def translate_error(self, error: Exception) -> Exception:
         if type(error) is ssl.SSLError:  # A server that is ending the session may say so in plain text.
             return ConnectionResetError(f"the TLS connection to the FTP server broke: {error}")
+        if isinstance(error, UnicodeDecodeError):
+            problem = f"the FTP server sent a name that is not in {error.encoding}; pass its own as encoding="
+            return tffs.StatusError(Code.UNKNOWN, problem)
         if not isinstance(error, ftplib.Error):
             return errors.translate(error)
         text = f"the FTP server said: {error}"
@@ -303,6 +312,11 @@ class _Download:
     def close(self) -> None:
         self._connection.close()
         self._client.close()
+
+
+def _may_leave_a_reply_unread(error: BaseException) -> bool:
+    """Only a refusal surely ends its command. After any other error, each later command could get the wrong reply."""
+    return not isinstance(error, ftplib.error_perm)
 
 
 def _is_unknown_command(error: ftplib.Error) -> bool:

@@ -19,8 +19,10 @@ class Pool:
         size: int = 1,
         first: Any = None,
         disconnect: Callable[[Any], object] = lambda fs: None,
+        spoils: Callable[[BaseException], bool] = lambda error: False,
     ) -> None:
-        self._connect, self._translate, self._disconnect = connect, translate, disconnect
+        """An instance is replaced after a transient error, and after any other for which `spoils` is true."""
+        self._connect, self._translate, self._disconnect, self._spoils = connect, translate, disconnect, spoils
         self._idle = collections.deque([] if first is None else [first])
         self._places = threading.Semaphore(size)
         # Servers turn away a crowd that has not yet logged in.
@@ -32,8 +34,8 @@ class Pool:
             fs = self._take()
             try:
                 yield fs
-            except Exception as error:
-                if is_transient(self._translate(error)):
+            except BaseException as error:
+                if self._spoils(error) or (isinstance(error, Exception) and is_transient(self._translate(error))):
                     self._discard(fs)
                     fs = None
                 raise
@@ -41,10 +43,10 @@ class Pool:
                 if fs is not None:
                     self._idle.append(fs)
 
-    def open(self, open_file: Callable[[Any], Any], cheap_seek: bool = True) -> Cursor:
+    def open(self, open_file: Callable[[Any], Any]) -> Cursor:
         """Open a file that uses its filesystem's connection. The pool must hold only one instance."""
         with self.borrow() as fs:
-            return _BorrowingCursor(self, fs, open_file(fs), cheap_seek)
+            return _BorrowingCursor(self, fs, open_file(fs))
 
     def _take(self) -> Any:
         with contextlib.suppress(IndexError):
@@ -85,9 +87,9 @@ class SharedPool(Pool):
 class _BorrowingCursor:
     """An open file that borrows its filesystem from the pool for each read."""
 
-    def __init__(self, pool: Pool, fs: Any, file: Any, cheap_seek: bool) -> None:
+    def __init__(self, pool: Pool, fs: Any, file: Any) -> None:
         self._pool, self._fs, self._file = pool, fs, file
-        self._seekable = cheap_seek and hasattr(file, "seekable") and bool(file.seekable())
+        self._seekable = hasattr(file, "seekable") and bool(file.seekable())
         self._position = 0
 
     def seekable(self) -> bool:
