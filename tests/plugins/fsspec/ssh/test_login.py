@@ -144,6 +144,12 @@ def test_key_of_another_type_does_not_pass_for_an_unknown_host(start, write):
         scheme(start("ecdsa")).read("f")
 
 
+def test_line_that_is_commented_out_counts_for_none_of_its_hosts(server, write):
+    write("known_hosts", "#nas,{host} {ed25519}\n{host} {other}")
+    with fails("UNAUTHENTICATED", "has changed"):
+        scheme(server).read("f")
+
+
 def test_revoked_key_is_refused(server, write):
     write("known_hosts", "{host} {ed25519}\n@revoked * {ed25519}")
     with fails("UNAUTHENTICATED", "revoked"):

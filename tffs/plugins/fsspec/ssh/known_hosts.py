@@ -29,7 +29,7 @@ def entries_for(name: str, paths: Iterable[str]) -> list[Entry]:
     for path in paths:
         with contextlib.suppress(OSError), open(path, encoding="utf-8", errors="replace") as file:
             for number, line in enumerate(file, 1):
-                fields = line.split()
+                fields = [] if line.lstrip().startswith("#") else line.split()
                 if is_revoked := fields[:1] == ["@revoked"]:
                     del fields[0]
                 if len(fields) >= 3 and fields[1].startswith(_USABLE_TYPES) and _matches(name.lower(), fields[0]):
