@@ -309,6 +309,16 @@ def test_new_etag_is_a_new_version_at_any_other_sign_of_change(site, web, change
         read_on(reader, 0)
 
 
+def test_first_bytes_show_a_change_on_a_server_that_gives_no_length(site, web):
+    behind_a_cdn(site, 1e9)
+    site.ranges = site.lengths = False
+    plugin, path = Http(), f"{site.host}/f"
+    assert (old := plugin.stat(path)) == plugin.stat(path)
+    (site.folder / "f").write_bytes(b"new" + CONTENT[3:])
+    assert (new := plugin.stat(path)).version != old.version
+    assert new.size == old.size == len(CONTENT)
+
+
 @pytest.mark.parametrize("value", ["25", "Sun, 09 Sep 2001 01:47:05 GMT"])
 def test_retry_after_is_passed_on(site, value):
     head = f"HTTP/1.1 429 -\r\nDate: Sun, 09 Sep 2001 01:46:40 GMT\r\nRetry-After: {value}\r\nContent-Length: 0\r\n\r\n"

@@ -152,16 +152,16 @@ class Http(tffs.Filesystem):
             if _is_index(reply, location):
                 return _Probe(location, tffs.Stat(is_dir=True))
             _, end, size = _span(reply) if reply.status != 200 else (0, reply.length, reply.length)
-            _fill(head := memoryview(bytearray(min(end or 0, _PROBE_SIZE))), reply.read_in_time)
+            head = _first_bytes(reply, end) if reply.status != 416 else b""
             if reply.status == 200 and size is None:
-                size = _length(reply)
+                size = len(head) + _length(reply)
         has_ranges = reply.status != 200 and bool(size)
         if size is None:
             reply, location = self._get(path, via)
             with contextlib.closing(reply):
                 size = _length(reply)
-        probe = _Probe(location, _stat(reply, size), has_ranges, bytes(head) if _is_settled(reply) else None)
-        if earlier and earlier.may_be(probe.stat) and earlier.first_bytes == bytes(head):
+        probe = _Probe(location, _stat(reply, size), has_ranges, head if _is_settled(reply) else None)
+        if earlier and earlier.may_be(probe.stat) and earlier.first_bytes == head:
             return dataclasses.replace(probe, stat=earlier.stat)
         return probe
 
@@ -211,6 +211,15 @@ def _fill(buffer: memoryview, read: Callable[[int], bytes]) -> int:
         buffer[count : count + len(data)] = data
         count += len(data)
     return count
+
+
+def _first_bytes(reply: Reply, length: int | None) -> bytes:
+    head = b""
+    while len(head) < _PROBE_SIZE and (more := reply.read_in_time(_PROBE_SIZE - len(head))):
+        head += more
+    if len(head) < min(length or 0, _PROBE_SIZE):
+        raise ConnectionResetError("the reply ended early")
+    return head
 
 
 def _length(reply: Reply) -> int:
