@@ -88,6 +88,12 @@ def test_web_server_that_is_not_hdfs_does_not_make_files_look_missing(site):
         Scheme("webhdfs", site.host).stat("f")
 
 
+def test_redirect_to_a_login_page_does_not_pass_for_a_rename(site):
+    site.script = [lambda request: request.reply(302, Location="/login")]
+    with fails("UNKNOWN", "redirect"):
+        WebHdfs(host=site.host).rename("checkpoint.tmp", "checkpoint")
+
+
 def test_standby_name_node_is_unavailable(site):
     body = b'{"RemoteException": {"exception": "StandbyException", "message": "not supported in state standby"}}'
     site.script = [lambda request: request.reply(403, body)] * 2

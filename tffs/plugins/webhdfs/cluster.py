@@ -60,7 +60,10 @@ class Cluster:
             raise tffs.StatusError(Code.FAILED_PRECONDITION, f"HDFS refused {operation}, and gave no reason")
 
     def call(self, method: str, operation: str, path: str, **parameters: Any) -> requests.Response:
-        return self._ask(method, operation, path, parameters)[1]
+        reply = self._ask(method, operation, path, parameters)[1]
+        if reply.is_redirect:  # Its empty body would pass for that of a rename that worked.
+            raise tffs.StatusError(Code.UNKNOWN, f"{operation} was answered with a redirect, perhaps to a login page")
+        return reply
 
     def _ask(
         self, method: str, operation: str, path: str, parameters: dict[str, Any]
