@@ -1,7 +1,8 @@
 """SFTP and FTP against real servers: logins, lost connections and the forms of a URI."""
 
-import fsspec
 import pytest
+from fsspec.implementations.ftp import FTPFileSystem
+from fsspec.implementations.sftp import SFTPFileSystem
 
 from tests.plugins import servers
 from tests.plugins.web import Relay
@@ -72,7 +73,8 @@ def test_missing_key_file_does_not_make_the_data_look_missing(sftp, tmp_path):
 
 def test_uri_may_name_the_host(store):
     (store.folder / "f").write_bytes(b"data")
-    scheme = Scheme(fsspec.filesystem(store.plugin, **store.options, skip_instance_cache=True))
+    kind = SFTPFileSystem if store.plugin == "sftp" else FTPFileSystem  # sshfs, if installed, takes the name `sftp`.
+    scheme = Scheme(kind(**store.options, skip_instance_cache=True))
     for host in ("", "127.0.0.1", f"127.0.0.1:{store.options['port']}", "trainer@127.0.0.1"):
         assert scheme.read(f"{host}{store.base}/f") == b"data"
         scheme.rename_file(f"{host}{store.base}/f", f"{store.base}/f")
