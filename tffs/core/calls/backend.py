@@ -235,7 +235,7 @@ class Backend:
 
     def _attempt(self, operation: str, function: Callable[[], T], size: int, number: int) -> T:
         assert current.token
-        attempt = Attempt(current.token, size, may_be_repeated=number < self.policy.retries)
+        attempt = Attempt(current.token, size, number < self.policy.retries, is_upload=operation != "read")
         outer, moved = progress.running.set((self.link, attempt)), None
         try:
             if size >= SMALLEST_TRANSFER and operation in _TRANSFERS:
