@@ -9,8 +9,9 @@ import pytest
 
 import tffs
 from tests.core.stores import Plain, Rich
-from tests.support.schemes import Scheme, fails, noise
-from tffs.core.calls import backend, clock
+from tests.support.schemes import Scheme, fails, noise, read_at, read_on
+from tffs.core import fork
+from tffs.core.calls import backend, cancellation, clock, tasks
 from tffs.core.calls.cancellation import Token
 from tffs.core.calls.link import Attempt, Link
 
@@ -88,8 +89,27 @@ def test_time_spent_suspended_does_not_count(now):
     assert Scheme(Suspended(), retries=0).stat("f").size == 1
 
 
-def begin(link, size=8 * MIB):
-    link.wait_for_turn(attempt := Attempt(Token(allowance=120), size, may_be_repeated=True))
+def test_read_ahead_that_was_on_its_way_during_a_suspension_does_not_fail_the_next_read(now):
+    resumed, earlier_tasks = threading.Event(), tasks.running.copy()
+
+    class Suspended(Rich):
+        def read_into(self, key, offset, buffer):
+            if offset:
+                resumed.wait()
+            return super().read_into(key, offset, buffer)
+
+    (store := Suspended())["f"] = data = noise(MIB)
+    reader = Scheme(store).open("f")
+    first = read_at(reader, 0, 256 << 10)
+    now[0] += 3600  # Nobody is waiting, so the clock cannot tell that the process stood still.
+    resumed.set()
+    while tasks.running - earlier_tasks:
+        time.sleep(0.01)
+    assert first + read_on(reader, len(first)) == data
+
+
+def begin(link, size=8 * MIB, is_upload=False):
+    link.wait_for_turn(attempt := Attempt(Token(allowance=120), size, may_be_repeated=True, is_upload=is_upload))
     return attempt
 
 
@@ -121,6 +141,26 @@ def test_transfer_crawls_only_beside_a_much_faster_one(now, peer_seconds, crawls
     link.end(peer, peer.size)
     now[0], slow.moved = 10, MIB
     assert link.is_crawling(slow) == crawls
+
+
+def test_upload_does_not_crawl_because_downloads_are_faster(now):
+    link = Link(timeout=60)
+    upload, download = begin(link, is_upload=True), begin(link)
+    now[0] = 0.1
+    link.end(download, download.size)
+    now[0], upload.moved = 10, MIB
+    assert not link.is_crawling(upload)
+
+
+@pytest.mark.parametrize("others", ["are uploads", "belong to the parent process"])
+def test_download_does_not_wait_for_transfers_that_are_not_in_its_way(monkeypatch, others):
+    link = Link(timeout=60)
+    for _ in range(4):
+        begin(link, is_upload=others == "are uploads")
+    if others == "belong to the parent process":
+        monkeypatch.setattr(fork, "this_process", lambda: -1)
+    monkeypatch.setattr(cancellation, "sleep", lambda seconds: pytest.fail("it waits"))
+    assert begin(link).shared_with == 8 * MIB
 
 
 def test_read_that_crawls_is_made_again():

@@ -66,6 +66,6 @@ def note_movement() -> None:
 def restart_deadline() -> None:
     """For work whose size is not known in advance: one step of it is done. It raises if the work should stop."""
     if token := current.token:
-        if token.reason_to_stop():
-            raise TimeoutError("the call's deadline has passed")
+        if reason := token.reason_to_stop():
+            raise reason
         token.count_from(clock.now())
