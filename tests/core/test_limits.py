@@ -4,6 +4,7 @@ import gc
 import itertools
 import os
 import random
+from collections.abc import ItemsView
 
 import pytest
 from fsspec.implementations.memory import MemoryFileSystem
@@ -141,6 +142,14 @@ class Watched(dict):
     def __reversed__(self):
         return self._counting(super().__reversed__())
 
+    def items(self):
+        return WatchedItems(self)
+
+
+class WatchedItems(ItemsView):
+    def __reversed__(self):
+        return ((key, self._mapping[key]) for key in reversed(self._mapping))
+
 
 @pytest.fixture
 def memory(monkeypatch):
@@ -155,6 +164,22 @@ def test_filling_memory_looks_at_each_file_a_few_times(memory):
         scheme.write(f"d/{number}", b"x")
     assert len(scheme.get_children("d")) == 1000
     assert fs.store.looks < 10 * 1000
+
+
+def test_memory_lists_a_file_that_another_thread_wrote_during_an_earlier_listing(memory):
+    scheme, fs = memory
+    fs.pipe_file("d/a", b"x")
+    assert scheme.get_matching_paths("d/*") == ["lake://d/a"]
+
+    def get_and_be_overtaken(name):
+        del fs.store.get
+        found = fs.store.pop(name)
+        fs.pipe({"d/b": b"x", "d/a": b"x", "d/c": b"x"})
+        return found
+
+    fs.store.get = get_and_be_overtaken
+    scheme.get_matching_paths("d/*")
+    assert scheme.get_children("d") == ["a", "b", "c"]
 
 
 def test_memory_follows_whatever_fsspec_does_to_the_same_files(memory):

@@ -97,13 +97,14 @@ class _Index:
         store, latest = self._fs.store, self._latest_files
         while latest and ((file := latest[-1][1]()) is None or store.get(latest[-1][0]) is not file):
             latest.pop()
-        last_seen = latest[-1][0] if latest else ""
+        # Names go with their files, since another thread may at any moment move a name to the end by writing it anew.
+        last_seen = (latest[-1][0], file) if latest else ()
         while True:
             with contextlib.suppress(RuntimeError):  # Another thread has changed the dictionary.
-                new = list(itertools.takewhile(last_seen.__ne__, reversed(store)))[::-1]
+                new = list(itertools.takewhile(last_seen.__ne__, reversed(store.items())))[::-1]
                 break
-        latest.extend((name, weakref.ref(file)) for name in new[-_REMEMBERED:] if (file := store.get(name)) is not None)
-        return new
+        latest.extend((name, weakref.ref(file)) for name, file in new[-_REMEMBERED:])
+        return [name for name, _ in new]
 
     def _new_directories(self) -> list[str]:
         known, now = self._directory_list, list(self._fs.pseudo_dirs)
