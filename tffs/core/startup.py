@@ -53,8 +53,10 @@ class LazyStore:
             return store
         try:
             store = self._stores.setdefault(pid, self._build(pid).result())
-        except Exception as error:
+        except BaseException as error:
             self._builds.pop(pid, None)
+            if not isinstance(error, Exception):
+                raise
             # A key file that is missing must not make the user's data look missing.
             code = code_of(error) if code_of(error) in _KEPT_CODES else Code.FAILED_PRECONDITION
             message = f"the plugin for {self._scheme}:// cannot start: {cause_of(error)}"
