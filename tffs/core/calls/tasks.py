@@ -1,10 +1,12 @@
 """Work on a bounded number of background threads, and waiting for it.
 
 tffs has at most 128 threads, in three pools: one for calls to plugins, one for the helpers of `each`, and one for the
-host's deferred calls. Work nests, since a helper waits for calls and a plugin may use another scheme. That cannot
-deadlock, because a waiter whose task has found no thread runs the task itself. Only the outermost caller of a plugin
-never does, since it must stay free to leave at the deadline or on Ctrl-C. A thread that is stuck in a plugin past its
-deadline cannot be stopped, and no longer counts, so that one dead store cannot take every thread for good.
+host's deferred calls. A fourth pool starts threads only if an `async def` method hands blocking work to its loop.
+
+Work nests, since a helper waits for calls and a plugin may use another scheme. That cannot deadlock, because a waiter
+whose task has found no thread runs the task itself. Only the outermost caller of a plugin never does, since it must
+stay free to leave at the deadline or on Ctrl-C. A thread that is stuck in a plugin past its deadline cannot be stopped,
+and no longer counts, so that one dead store cannot take every thread for good.
 
 `concurrent.futures` will not do: it refuses work once Python has begun to exit, which is when the last file is
 published. Nothing here takes a shared lock, so it is safe under garbage collection and after a fork.
