@@ -29,7 +29,7 @@ def registrations(page):
 def test_line_that_registers_a_backend_is_accepted(code):
     prepared = []
 
-    def register(scheme, plugin=None, **keywords):  # Only the checks: these hosts do not exist.
+    def register(scheme, plugin=None, /, **keywords):  # Only the checks: these hosts do not exist.
         prepared.append(registry.prepare(scheme, plugin, keywords, origin="docs"))
 
     exec(code, {"tffs": SimpleNamespace(register=register), "fsspec": fsspec})

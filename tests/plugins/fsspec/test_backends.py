@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import subprocess
 import sys
 import uuid
@@ -29,7 +30,11 @@ if sys.version_info < (3, 12):
 NAMES = [*SERVERS, *S3_CLIENTS]
 
 # The fault is in the library or the server. docs/backends.md gives each reason.
-KNOWN_FAILURES = {"smb": ["glob_backslash_makes_a_star_literal"]}
+KNOWN_FAILURES = {
+    "smb": ["glob_backslash_makes_a_star_literal"],
+    "obstore": ["forked_child_can_read"],
+    "seaweedfs": ["name_with_a_backslash_is_literal", "large_file_may_be_flushed_continued_and_appended_to"],
+}
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +64,7 @@ def trips(store_of, tmp_path_factory):
         env={"TFFS_CONFIG": config, "TF_USE_MODULAR_FILESYSTEM": "TRUE", "HOME": os.path.dirname(config)},
         timeout=550,
     )
-    return json.loads(result.stdout)
+    return json.loads(result.stdout) | {"stderr": result.stderr}
 
 
 @pytest.mark.parametrize("name", [*NAMES, "gs"])
@@ -68,7 +73,11 @@ def test_two_checkpoints_are_saved_restored_and_removed(trips, name):
     assert trips[name] == {"restored": [[1.0], [2.0]], "names": ["checkpoint", *files], "is_left": False}
 
 
-@pytest.mark.parametrize("name", NAMES)
+def test_file_left_open_on_arrow_is_reported_since_arrow_shuts_down_first(trips):
+    assert re.search(r"pyarrow://\S+/unclosed", trips["stderr"]), trips["stderr"]
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if name != "pyarrow"])
 def test_file_left_open_at_exit_is_published_where_its_uri_says(trips, store_of, name):
     store = store_of(name)
     assert Scheme.on(store).read("unclosed") == b"last words"

@@ -219,10 +219,16 @@ class Files:
                     fs.put_file(local.name, full)
             elif self._has("pipe_file"):
                 fs.pipe_file(full, data.read())
+            elif isinstance(self, tffs.ObjectStore):
+                # Arrow's file cannot be discarded, so all of the data is at hand before one is opened.
+                with tempfile.SpooledTemporaryFile(_MOST_IN_MEMORY, prefix="tffs-") as staged:
+                    shutil.copyfileobj(data, staged, STEP)
+                    staged.seek(0)
+                    self._write_through_file(fs, full, staged)
             else:
                 self._write_through_file(fs, full, data)
 
-    def _write_through_file(self, fs: Any, full: str, data: BinaryIO) -> None:
+    def _write_through_file(self, fs: Any, full: str, data: IO[bytes]) -> None:
         try:
             file = self._open(fs, full, "wb")
         except ValueError as error:

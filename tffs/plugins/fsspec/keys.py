@@ -3,6 +3,7 @@
 fsspec hides the keys `path/` that mark directories, and backends differ in whether they can write or delete one.
 """
 
+import contextlib
 import json
 from typing import Any, BinaryIO
 
@@ -67,7 +68,7 @@ class Keys(Files, tffs.ObjectStore):
         if any(name for name, _ in listed):
             # A backend may hide the marker, or write one when the last file goes. Deleting an absent one does no harm.
             shows_marker = any(not name and not stat_of(info).size for name, info in listed)
-            return shows_marker or (may_be_deleted and not self._keeps_final_slash and self._has("rmdir"))
+            return shows_marker or (may_be_deleted and self._has("rmdir"))
         return self._is_directory(directory)
 
     def _is_directory(self, path: str) -> bool:
@@ -93,12 +94,14 @@ class Keys(Files, tffs.ObjectStore):
     def _delete_marker(self, directory: str) -> None:
         if self._keeps_final_slash:
             full = self._full(f"{directory}/")
-            with self._borrow() as fs:
+            with contextlib.suppress(FileNotFoundError), self._borrow() as fs:
                 fs.rm_file(full)
-        elif any(name for name, _ in self._list_directory(directory)):
-            # Some backends' `rmdir` takes the contents along.
+        if not self._is_directory(directory):
+            return
+        # What is left is a marker that only `rmdir` reaches, or a real folder in a hierarchical bucket.
+        if any(name for name, _ in self._list_directory(directory)):
+            # Some backends' `rmdir` would take the contents along.
             raise tffs.StatusError(tffs.Code.FAILED_PRECONDITION, "the directory is not empty")
-        elif self._is_directory(directory):
-            self._remove_directory(directory)
-            if self._is_directory(directory):
-                raise self._undeleted("directory's marker")
+        self._remove_directory(directory)
+        if self._is_directory(directory):
+            raise self._undeleted("directory's marker")
