@@ -1,6 +1,7 @@
 """Other people's backends and servers: checkpoints on each, and with `make backends` the whole compliance suite."""
 
 import contextlib
+import io
 import json
 import os
 import re
@@ -15,6 +16,7 @@ from tests.plugins.servers import Store
 from tests.plugins.vsftpd import vsftpd
 from tests.support.processes import CHECKOUT, run_python
 from tests.support.schemes import Scheme, fails, noise, write_config
+from tffs.plugins.fsspec import for_protocol
 
 SERVERS = {
     "smb": backends.samba,
@@ -129,6 +131,15 @@ def test_reader_never_joins_two_versions(store_of, name):
 def test_name_that_the_backend_would_take_for_another_is_refused(store_of, name, path):
     with fails("INVALID_ARGUMENT", "for another"):
         Scheme.on(store_of(name)).write(path, b"lost")
+
+
+def test_repeated_rename_on_webdav_keeps_its_target(store_of):
+    plugin = for_protocol("webdav", store_of("webdav").options)()
+    plugin.write("new", io.BytesIO(b"kept"))
+    plugin.rename("new", "renamed")
+    with pytest.raises(FileNotFoundError):
+        plugin.rename("new", "renamed")
+    assert plugin.read("renamed", 0, 4) == b"kept"
 
 
 @pytest.mark.backends

@@ -11,7 +11,6 @@ import tffs
 from tffs.plugins.fsspec import traits
 from tffs.plugins.fsspec.files import STEP, Files
 from tffs.plugins.fsspec.stat import has_size, is_link, stat_of
-from tffs.plugins.network.errors import is_transient
 from tffs.plugins.network.host_names import refuse_to_empty, replace_in_steps
 
 
@@ -56,14 +55,10 @@ class Directories(Files, tffs.Filesystem):
         if old == new:
             return
         if self._quirks.replace and not self._instances.has_overridden("mv"):
-            try:
-                with self._borrow() as fs:
-                    self._quirks.replace(fs, old, new)
-            except Exception as error:
-                # A WebDAV server may answer "forbidden" for a missing source, as when a rename is repeated.
-                if not is_transient(error) and not self._find(source):
-                    raise FileNotFoundError("the source does not exist") from None
-                raise
+            # A WebDAV server may delete the target before it finds the source missing, as when a rename is repeated.
+            self._info(old)
+            with self._borrow() as fs:
+                self._quirks.replace(fs, old, new)
         elif self._has("mv") and not glob.has_magic(old + new):
             self._move_and_check(source, target)
         else:

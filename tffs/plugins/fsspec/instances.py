@@ -3,6 +3,7 @@
 import contextlib
 import inspect
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from fsspec import AbstractFileSystem
@@ -28,12 +29,13 @@ class Instances:
         is_wrapper = any(isinstance(value, AbstractFileSystem) for value in factory.keywords.values())
         is_asynchronous = factory.kind.async_impl and not is_wrapper and "target_protocol" not in factory.keywords
         self._own_mapping = _mapping_of(factory.kind if factory.given is None else factory.given)
+        connect = partial(factory.new, **self.quirks.default_keywords)
         with self._translating():
-            self.first = factory.new() if is_asynchronous else factory.given_or_new()
+            self.first = connect() if is_asynchronous else factory.given_or_new()
         self._own_mapping = self._own_mapping or _mapping_of(self.first)
         # A subclass may have added state that is not safe.
         is_shared = is_asynchronous or (self.quirks.is_thread_safe and not self._is_extended())
-        self._pool = (SharedPool if is_shared else Pool)(factory.new, self.translate, first=self.first)
+        self._pool = (SharedPool if is_shared else Pool)(connect, self.translate, first=self.first)
 
     @contextlib.contextmanager
     def borrow(self, *, forget_listings: bool = True) -> Iterator[Any]:

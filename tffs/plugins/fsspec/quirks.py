@@ -5,6 +5,7 @@ A backend that is not listed here gets the defaults, which are safe but may be s
 
 import atexit
 import re
+import types
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,6 +17,8 @@ class Quirks:
     """Whether threads may share one instance although it is not asynchronous."""
     unspellable: re.Pattern[str] | None = None
     """It matches a path that the backend refuses or takes for another."""
+    default_keywords: Mapping[str, Any] = field(default_factory=dict)
+    """For the constructor of an asynchronous backend, unless the user gives them."""
     open_keywords: Mapping[str, Any] = field(default_factory=dict)
     replace: Callable[[Any, str, str], object] | None = None
     """A rename in one step that replaces its target, where the backend's `mv` is not one."""
@@ -49,6 +52,17 @@ def _keep_smb_session(fs: Any) -> None:
     smbclient.register_session(fs.host, port=fs.port or 445, connection_timeout=fs.timeout, **login)
 
 
+def _shorten_gcsfs_retries(fs: Any) -> None:
+    """tffs retries, and gcsfs's six tries would take half a minute for each attempt. It has no setting for them.
+
+    One repeat stays, for a token that has just expired or one failed piece of a large upload.
+    """
+    if "_request" not in vars(fs) and (request := getattr(type(fs)._request, "__wrapped__", None)):
+        from gcsfs.retry import retry_request
+
+        fs._request = types.MethodType(retry_request(retries=2)(request), fs)
+
+
 _inherited_connections: list[object] = []
 
 
@@ -75,9 +89,13 @@ _BY_CLASS = {
         after_fork=_forget_smb_connections,
         before_call=_keep_smb_session,
     ),
+    "gcsfs.core.GCSFileSystem": Quirks(before_call=_shorten_gcsfs_retries),
     "huggingface_hub.hf_file_system.HfFileSystem": Quirks(is_thread_safe=True),
     "obstore.fsspec.FsspecStore": Quirks(hides_empty_bucket=True, survives_fork=False),
-    "opendalfs.fs.OpendalFileSystem": Quirks(unspellable=re.compile(r"^\s|\s$")),  # It trims a path.
+    "opendalfs.fs.OpendalFileSystem": Quirks(
+        unspellable=re.compile(r"^\s|\s$"),  # It trims a path.
+        default_keywords={"retries": 0},  # tffs retries, and its own would take half a minute for each attempt.
+    ),
     "tffs.integrations.fsspec_view.SchemeFileSystem": Quirks(is_thread_safe=True),
     "webdav4.fsspec.WebdavFileSystem": Quirks(
         is_thread_safe=True,
