@@ -181,6 +181,14 @@ def test_socks_proxy_is_refused_unless_it_is_only_in_all_proxy(site, web, set_pr
         Scheme("http", site.host).stat("f")
 
 
+@pytest.mark.parametrize("plugin", ["http", "webhdfs"])
+def test_malformed_proxy_is_refused_without_showing_its_password(site, set_proxy, plugin):
+    set_proxy("http", f"http://me:sesame/@{site.host}")
+    with fails("INVALID_ARGUMENT", "the proxy must look like") as caught:
+        Scheme(plugin, site.host).stat("f")
+    assert "sesame" not in str(caught.value)
+
+
 def test_proxy_variable_is_honoured(site, tmp_path, set_proxy):
     with Site(tmp_path) as proxy:
         set_proxy("http", f"http://me:pass@{proxy.host}")

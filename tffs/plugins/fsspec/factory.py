@@ -66,8 +66,10 @@ class Factory:
             fs = self.kind(*arguments, **options | {"skip_instance_cache": True})
         except (FileNotFoundError, NotADirectoryError) as error:
             # A missing key file or archive must not make the user's data look missing.
-            problem = f"{self.kind.__name__} needs a file that does not exist: {error.filename or error}"
-            raise tffs.StatusError(tffs.Code.UNKNOWN, problem) from error
+            # For a URL with a query, fsspec raises a second error, in whose text a password cannot be recognised.
+            first = error.__cause__ if isinstance(error.__cause__, FileNotFoundError) else error
+            problem = f"{self.kind.__name__} needs a file that does not exist: {first.filename or first}"
+            raise tffs.StatusError(tffs.Code.UNKNOWN, problem) from first
         if self.kind.async_impl and getattr(fs, "loop", None):
             event_loop.keep_through_exit(fs)
             if isinstance(fs.dircache, DirCache):

@@ -98,11 +98,23 @@ class Adapter(requests.adapters.HTTPAdapter):
         super().init_poolmanager(*arguments, **keywords, socket_options=_SOCKET_OPTIONS)
         self.poolmanager.pool_classes_by_scheme = _POOLS
 
+    def send(self, request: Any, *arguments: Any, **keywords: Any) -> requests.Response:
+        if (proxy := requests.utils.select_proxy(request.url, keywords.get("proxies"))) and not _has_host(proxy):
+            problem = "the proxy must look like http://host:port; in its password, write / ? # as %2F %3F %23"
+            raise tffs.StatusError(tffs.Code.INVALID_ARGUMENT, problem)
+        return super().send(request, *arguments, **keywords)
+
     def proxy_manager_for(self, proxy: str, **keywords: Any) -> Any:
         manager = super().proxy_manager_for(proxy, **keywords, socket_options=_SOCKET_OPTIONS)
         if isinstance(manager, urllib3.ProxyManager):  # A SOCKS proxy needs its own kind of connection.
             manager.pool_classes_by_scheme = _POOLS
         return manager
+
+
+def _has_host(url: str) -> bool:
+    with contextlib.suppress(ValueError):  # Its message could show a part of the password.
+        return bool(urllib3.util.parse_url(url).host)
+    return False
 
 
 @contextlib.contextmanager

@@ -10,7 +10,7 @@ import pytest
 from fsspec.implementations.sftp import SFTPFileSystem
 
 from tests.plugins.fsspec.archive.making import Counted, tar_of, zip_of
-from tests.plugins.web import Relay
+from tests.plugins.web import Relay, Site
 from tests.support.schemes import Scheme, fails, noise, read_at, read_on
 from tffs.schemes import registry
 
@@ -126,3 +126,9 @@ def test_remote_archive_that_is_replaced_during_an_outage_is_noticed(sftp):
         relay.cut()
         with fails("ABORTED", "replaced"):
             scheme.read("shard-09")
+
+
+def test_missing_archive_at_a_signed_url_is_named_without_its_secrets(tmp_path):
+    with Site(tmp_path) as site, fails("FAILED_PRECONDITION", r"does not exist: http://.*/a\.zip") as caught:
+        Scheme("zip", fo=f"http://me:sesame@{site.host}/a.zip?signature=sesame").stat("f")
+    assert "sesame" not in str(caught.value)
