@@ -34,6 +34,10 @@ NAMES = [*SERVERS, *S3_CLIENTS]
 # The fault is in the library or the server. docs/backends.md gives each reason.
 KNOWN_FAILURES = {
     "smb": ["glob_backslash_makes_a_star_literal"],
+    "gcs": [
+        "name_with_an_ampersand_and_angle_brackets_is_literal",
+        "name_with_an_equals_sign_and_a_semicolon_is_literal",
+    ],
     "obstore": ["forked_child_can_read"],
     "seaweedfs": ["name_with_a_backslash_is_literal", "large_file_may_be_flushed_continued_and_appended_to"],
 }
