@@ -28,7 +28,8 @@ def test_each_documented_command_is_one_that_tffs_takes(project):
     commands = re.findall(r"^tffs (.*)", DEPLOYING + (project / "README.md").read_text(), re.M)
     assert len(commands) > 10
     for command in commands:
-        assert cli._parser(with_check=True).parse_args(shlex.split(command, comments=True)).module
+        words = shlex.split(command, comments=True)
+        assert cli._parser(chosen=words[:1]).parse_args(words).module
 
 
 def test_kubernetes_recipe_holds_a_valid_config_and_cluster(tmp_path):

@@ -83,7 +83,9 @@ def _factory_of(plugin: object, options: dict[str, Any]) -> Factory:
         factory = _fsspec_adapter().for_class(plugin, options)
     elif callable(plugin):
         _check_options(plugin, options)
-        factory = functools.partial(_call_factory, plugin, options)
+        # A plugin's class stays in sight, so that `tffs schemes` can tell its abilities without building it.
+        is_plugin_class = isinstance(plugin, type) and issubclass(plugin, Filesystem | ObjectStore)
+        factory = functools.partial(plugin if is_plugin_class else functools.partial(_call_factory, plugin), **options)
     else:
         raise TypeError(
             "a plugin is a name, a tffs.Filesystem, a tffs.ObjectStore, an fsspec filesystem, or a factory of one of "
@@ -97,7 +99,7 @@ def _is_fsspec_class(kind: object) -> bool:
     return fsspec is not None and isinstance(kind, type) and issubclass(kind, fsspec.AbstractFileSystem)
 
 
-def _call_factory(factory: Callable[..., Any], options: dict[str, Any]) -> Any:
+def _call_factory(factory: Callable[..., Any], /, **options: Any) -> Any:
     plugin = factory(**options)
     return _fsspec_adapter().for_instance(plugin)() if _is_fsspec_class(type(plugin)) else plugin
 
