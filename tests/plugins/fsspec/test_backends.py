@@ -137,6 +137,16 @@ def test_name_that_the_backend_would_take_for_another_is_refused(store_of, name,
         Scheme.on(store_of(name)).write(path, b"lost")
 
 
+@pytest.mark.parametrize(("name", "path", "other"), [("seaweedfs", "a\\b", "a/b"), ("gcs", "c;d", "c")])
+def test_name_that_the_server_would_take_for_another_leaves_that_one_alone(store_of, name, path, other):
+    scheme = Scheme.on(store_of(name))
+    scheme.write(other, b"kept")
+    for use in (scheme.read, scheme.delete_file, lambda path: scheme.write(path, b"lost")):
+        with fails("INVALID_ARGUMENT", "for a"):
+            use(path)
+    assert scheme.read(other) == b"kept"
+
+
 def test_repeated_rename_on_webdav_keeps_its_target(store_of):
     plugin = for_protocol("webdav", store_of("webdav").options)()
     plugin.write("new", io.BytesIO(b"kept"))

@@ -120,6 +120,9 @@ class Client:
             route, keys = self._routes.get(bucket) or self._route(bucket), self.credentials.current()
             sent = {**headers, **self._integrity(operation, payload)} if payload else headers
             reply = self._send(operation, route, keys, key, query, sent, payload, destination)
+            # tffs looks at a path before it changes it, so this also comes before any write to another key.
+            if "\\" in key and reply.headers.get("server", "").startswith("SeaweedFS"):
+                raise StatusError(Code.INVALID_ARGUMENT, "SeaweedFS would take the backslash in this key for a slash")
             if reply.status < 300:
                 self._has_reached_store = True
                 return reply

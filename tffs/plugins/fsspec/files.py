@@ -104,7 +104,12 @@ class Files:
 
     def _info(self, full: str) -> Any:
         with self._borrow() as fs:
-            return fs.info(full)
+            info = fs.info(full)
+        asked, answered = posixpath.basename(full), posixpath.basename(info.get("name", ""))
+        # A server that parses its URLs wrongly may cut the name short at a semicolon, and describe another file.
+        if answered and asked.startswith(f"{answered};"):
+            raise tffs.StatusError(Code.INVALID_ARGUMENT, f"the server takes this name for another, {answered!r}")
+        return info
 
     def _find(self, path: str) -> tffs.Stat | None:
         try:
