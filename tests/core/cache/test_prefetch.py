@@ -2,6 +2,7 @@
 
 import random
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -10,6 +11,8 @@ from tests.core.cache.jobs import KINDS, MIB, ByReadInto, filled, new_job, space
 from tests.support.schemes import fails, noise
 from tffs.core.budget import budget
 from tffs.core.cache import prefetch
+from tffs.core.cache.disk import block
+from tffs.core.cache.version import Version
 
 FILES = {f"data/{index:02}.jpg": noise(5000, index) for index in range(60)}
 SHARDS = {f"data/{index}.rec": noise(prefetch.SMALL + MIB, index) for index in range(4)}
@@ -122,6 +125,24 @@ def test_start_of_the_next_large_file_is_fetched():
     job.open("data/3.rec").fill(0, memoryview(bytearray(prefetch.SMALL)))
     wait_for_prefetch(job)
     assert store.calls == {"read": 1}, "the start of 0.rec, which is all that is left"
+
+
+def test_large_file_that_is_opened_while_its_start_is_being_stored_is_fetched_once(monkeypatch):
+    store_blocks, is_half_stored = Version.store_blocks, threading.Event()
+
+    def store_slowly(version, first, data):
+        if version.path == "data/1.rec" and not is_half_stored.is_set():
+            store_blocks(version, first, data[: block.SIZE])
+            is_half_stored.set()
+            time.sleep(0.3)
+        return store_blocks(version, first, data)
+
+    monkeypatch.setattr(Version, "store_blocks", store_slowly)
+    job = listed_job(store := filled(ByReadInto, SHARDS), "data/[01].rec")
+    job.read("data/0.rec")
+    assert is_half_stored.wait(60)
+    assert job.read("data/1.rec") == SHARDS["data/1.rec"]
+    assert sum(store.fetched) == 2 * len(SHARDS["data/1.rec"])
 
 
 def test_prefetch_stops_when_the_cache_is_full(directory):

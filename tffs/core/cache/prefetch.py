@@ -77,6 +77,7 @@ class Prefetcher:
         if listing := self._large.pop(path, None):
             self._queue_next_large(listing)
             self._start_more()
+            self._wait_for(path)  # Its first block is on the disk, but the next ones may still be on their way.
 
     def after_miss(self, path: str) -> None:
         """Queue what the job will probably open next. If `path` itself is on its way, wait for it."""
@@ -86,6 +87,9 @@ class Prefetcher:
         elif listing:
             self._queue_after(path, listing)
         self._start_more()
+        self._wait_for(path)
+
+    def _wait_for(self, path: str) -> None:
         if call := self._running.get(path):
             until = time.monotonic() + _LONGEST_WAIT_SECONDS
             while not call.wait(cancellation.POLL_SECONDS) and time.monotonic() < until:
