@@ -222,7 +222,7 @@ def test_a_large_object_is_written_and_renamed_in_parts(any_bucket):
     data = random.Random(1).randbytes(1 << 20) * 65 + b"end"
     write(any_bucket / "a", data)
     gfile.rename(any_bucket / "a", any_bucket / "b")
-    assert any_bucket.head("b")["ETag"].endswith('-2"')
+    assert any_bucket.head("b")["ETag"].endswith('-3"')  # Two parts of 32 MiB, and the rest.
     assert read(any_bucket / "b") == data
     assert (any_bucket.keys(), any_bucket.unfinished_uploads()) == (["b"], [])
 
@@ -275,7 +275,8 @@ def test_stats_and_the_log_show_each_request(bucket, caplog):
         assert tf.io.read_file(bucket / "a").numpy() == b"12345"
     stats = tffs.stats()["s3test"]
     assert stats["read"].pop("seconds") > 0
-    assert stats["read"] == {"requests": 3, "bytes": 5, "retries": 2, "errors": 2}
+    from_cache = {"hits": 0, "hit_bytes": 0, "misses": 0}
+    assert stats["read"] == {"requests": 3, "bytes": 5, "retries": 2, "errors": 2, "most_in_flight": 1} | from_cache
     lines = [record.getMessage() for record in caplog.records if record.name == "tffs.requests"]
     assert len(lines) == len(bucket.proxy.requests) == sum(totals["requests"] for totals in stats.values())
     assert lines[0].startswith(f"read {bucket / 'a'} ")
