@@ -8,7 +8,8 @@ from tffs.errors import RegistrationError
 
 _VARIABLE = "TFFS_BUFFER_MB"
 _DEFAULT_MB = 256
-_LARGEST_BYTEARRAY = 256 << 10
+_LARGEST_BYTEARRAY = 1 << 20
+"""The heap uses its pages again, while each new mapping faults them in afresh. A block of the cache is this large."""
 _HUGE_PAGE = 2 << 20
 
 AHEAD_SHARE = 0.75

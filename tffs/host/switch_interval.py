@@ -14,7 +14,7 @@ import time
 from tffs.core import fork
 from tffs.core.calls import tasks
 
-_DEFAULT, _SHORT = 0.005, 0.0002
+_DEFAULT, _SHORT = 0.005, 0.0001
 _IDLE_SECONDS = 1.0
 
 _is_moving = False
