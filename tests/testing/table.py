@@ -1,4 +1,4 @@
-"""Print the table of results in docs/compliance.md: `python -m tests.testing.table`."""
+"""Print the table of results in docs/compliance.md: `python -m tests.testing.table`. Failed cases go to stderr."""
 
 import collections
 import sys
@@ -20,6 +20,8 @@ def row(label, driver, *arguments, **keywords):
     report = Report(*arguments, "--driver", driver, **keywords)
     if report.code > 1 or "warning" in report.stderr:
         print(report.stderr, file=sys.stderr)
+    for case in report.cases("failed"):
+        print(f"{label} fails {case}", file=sys.stderr)
     counts = collections.Counter(result["outcome"] for result in report.results)
     cells = [label, driver, *(counts[outcome] for outcome in OUTCOMES), round(time.monotonic() - began)]
     print(f"| {' | '.join(map(str, cells))} |", flush=True)
