@@ -80,7 +80,10 @@ class Upload(Protocol):
         """
 
     def complete(self, count: int, /) -> Stat | None:
-        """Publish parts 0 to `count - 1` as the object. Returning its `Stat` saves a request."""
+        """Publish parts 0 to `count - 1` as the object, and return its `Stat` if the store's reply gives it.
+
+        Without one, a writer that goes on after a flush knows its own object only by its size and its last bytes.
+        """
 
     def abort(self) -> None:
         """Discard the parts, and leave the object as it was."""

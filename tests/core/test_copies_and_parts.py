@@ -40,6 +40,24 @@ def test_parts_are_equal_in_copies_appends_and_repeated_flushes():
     assert all(map(is_even, store.part_sizes)), store.part_sizes
 
 
+def test_writer_does_not_build_on_an_object_of_its_size_that_another_stored_just_after_its_upload():
+    writer = Scheme(store := Rich()).create("a")
+    writer.append(DATA[:300_000])
+    theirs = noise(300_000, seed=1)
+
+    def replace_before_the_stat(method):
+        if method == "stat" and store.calls["complete"]:
+            store["a"], store.before = theirs, lambda _: None
+
+    store.before = replace_before_the_stat
+    writer.flush()
+    writer.append(b"more")
+    with fails("ABORTED", "another writer replaced the object"):
+        writer.close()
+    writer.cleanup()
+    assert (store["a"], store.uploads) == (theirs, [])
+
+
 def test_store_that_refuses_uploads_in_parts_gets_whole_objects():
     class Refusing(Rich):
         def start_upload(self, key):

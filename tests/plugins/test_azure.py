@@ -286,7 +286,7 @@ def test_blocks_that_another_tool_left_do_not_stop_an_upload_or_cost_the_old_blo
     for index in (1, 0):
         upload.put_part(index, io.BytesIO(b"part %d;" % index))
     assert blobs(container) == {"f": b"old"}
-    upload.complete(2)
+    assert upload.complete(2) == azure.stat(key)
     assert blobs(container) == {"f": b"part 0;part 1;"}
 
 

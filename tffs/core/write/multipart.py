@@ -133,13 +133,14 @@ class Multipart:
         self._size += last.size
         self.sealed = True
 
-    def complete(self) -> Stat:
+    def complete(self) -> Stat | None:
+        """Publish the object, and return its `Stat` if the plugin gives one."""
         upload, stat = self._started(), None
         if not self._completed:
             allowance = self._backend.plugin.part_size + self._size // _JOINING_SPEEDUP
             stat = self._change("complete", lambda: upload.complete(self._count), allowance)
             self._completed = True
-        return checked_stat(stat) if stat else self._backend.stat(self._key)
+        return checked_stat(stat) if stat else None
 
     def abort(self) -> None:
         self._waiting.clear()

@@ -10,6 +10,8 @@ from tffs.core.write.spool import Bytes, Spool
 from tffs.core.write.writer import BufferedWriter
 from tffs.errors import Code, StatusError
 
+_SAMPLE_SIZE = 4096
+
 
 class WholeWriter(BufferedWriter):
     def __init__(self, backend: Backend, path: str, held: Spool | Stat | None = None, existed: bool = False) -> None:
@@ -22,6 +24,9 @@ class WholeWriter(BufferedWriter):
         self._tail = held if isinstance(held, Spool) else Spool()
         self._upload: Multipart | None = None
         self._in_parts = backend.defines("start_upload")
+        self._last_bytes = b""
+        self._unconfirmed_end = b""
+        """How `_base` must end, if its `Stat` was asked for after the upload and so may describe another's object."""
 
     def _would_replace(self) -> bool:
         if not self.atomic or self._published is not None:
@@ -50,6 +55,7 @@ class WholeWriter(BufferedWriter):
             if len(rest) < len(data):
                 self._lose_bytes(error)
             raise
+        self._last_bytes = (self._last_bytes + data[-_SAMPLE_SIZE:])[-_SAMPLE_SIZE:]
 
     def _send(self) -> None:
         if self._in_parts and self._tail.size >= self._part_size():
@@ -65,6 +71,7 @@ class WholeWriter(BufferedWriter):
         """None if the store turns out to refuse uploads in parts. The whole content is then in the tail."""
         if self._in_parts and not self._upload:
             upload = Multipart(self._backend, self._path)
+            self._confirm_base(upload)
             if not upload.begin():
                 if self._base:
                     self._tail = upload.download_before(self._tail, self._base, 0)
@@ -80,11 +87,19 @@ class WholeWriter(BufferedWriter):
             self._upload = upload
         return self._upload
 
+    def _confirm_base(self, upload: Multipart) -> None:
+        if self._base and (end := self._unconfirmed_end):
+            if upload.download_before(Spool(), self._base, self._base.size - len(end)).read(0, len(end)) != end:
+                raise _replaced()
+            self._unconfirmed_end = b""
+
     def _complete(self) -> None:
         if self._upload and self._upload.sealed:
-            stat = self._upload.complete()
+            told = self._upload.complete()
+            stat = told or self._backend.stat(self._path)
             if stat.size != self._sealed_size:
-                raise StatusError(Code.ABORTED, "another writer replaced the object")
+                raise _replaced()
+            self._unconfirmed_end = b"" if told else self._sealed_end
             self._base, self._published, self._upload = stat, stat.size, None
 
     def _publish(self, durable: bool) -> None:
@@ -95,7 +110,7 @@ class WholeWriter(BufferedWriter):
         if (self._upload or self._base) and (upload := self._open_upload(is_ending=True)):
             self._tail = upload.add_bytes(self._tail)
             upload.seal(self._tail)
-            self._tail, self._sealed_size = Spool(), self._taken
+            self._tail, self._sealed_size, self._sealed_end = Spool(), self._taken, self._last_bytes
             self._complete()
         else:
             tail, size, name = self._tail, self._tail.size, "put" if self.atomic else "write"
@@ -107,3 +122,7 @@ class WholeWriter(BufferedWriter):
         upload, self._upload, self._tail = self._upload, None, Spool()
         if upload:
             upload.abort()
+
+
+def _replaced() -> StatusError:
+    return StatusError(Code.ABORTED, "another writer replaced the object")

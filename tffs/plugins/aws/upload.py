@@ -55,7 +55,7 @@ class S3Upload:
         result = self._client.parse("UploadPartCopy", reply, "CopyPartResult")
         self._parts[index] = _Part(_etag(fields_of(result).get("ETag")), size, None)
 
-    def complete(self, count: int, /) -> Stat:
+    def complete(self, count: int, /) -> Stat | None:
         parts = [self._parts[index] for index in range(count)]
         listed = "".join(
             f'<Part><PartNumber>{number}</PartNumber><ETag>"{escape_xml(part.etag)}"</ETag></Part>'
@@ -76,7 +76,7 @@ class S3Upload:
             raise
         if version := version_of(fields_of(result).get("ETag")):
             return Stat(size=sum(part.size for part in parts), mtime=time.time(), version=version)
-        return self._objects.stat(self._path)
+        return None
 
     def abort(self) -> None:
         self._client.request("AbortMultipartUpload", self._path, self._query)

@@ -26,6 +26,7 @@ class BlockUpload:
         self._client, self._blob = client, blob
         self._random, self._id_length = secrets.token_urlsafe(64), _USUAL_ID_LENGTH
         self._ids: dict[int, str] = {}
+        self._sizes: dict[int, int] = {}
 
     def put_part(self, index: int, data: BinaryIO) -> None:
         content = data.read()
@@ -40,8 +41,10 @@ class BlockUpload:
     def copy_part(self, index: int, source: str, offset: int, size: int, version: str | None) -> None:
         raise NotImplementedError
 
-    def complete(self, count: int) -> None:
-        self._client.call(self._blob.commit_block_list, [self._ids[index] for index in range(count)])
+    def complete(self, count: int) -> tffs.Stat:
+        reply = self._client.call(self._blob.commit_block_list, [self._ids[index] for index in range(count)])
+        size = sum(self._sizes[index] for index in range(count))
+        return tffs.Stat(size=size, mtime=reply["last_modified"].timestamp(), version=reply["etag"].strip('"'))
 
     def abort(self) -> None:
         """Azure has no such request. It discards the blocks at the next write, or after a week."""
@@ -49,7 +52,7 @@ class BlockUpload:
     def _stage(self, index: int, content: bytes) -> None:
         block_id = f"{self._random}{index:04x}"[-self._id_length :]
         self._client.transfer(self._blob.stage_block, block_id, content)
-        self._ids[index] = block_id
+        self._ids[index], self._sizes[index] = block_id, len(content)
 
     def _length_of_uncommitted_ids(self) -> int:
         # The SDK's own result does not show whether it decoded an ID, so the length is taken from the reply.
