@@ -97,6 +97,14 @@ def _table(kind: type[_Table], slots: object) -> _Table:
     return table
 
 
+def _release_frames(error: BaseException | None) -> None:
+    """A traceback leads to the caller's frames, and would keep the files in them open until a garbage collection."""
+    while error:
+        if isinstance(error, StatusError):
+            error.__traceback__ = None
+        error = error.__context__
+
+
 def _slot(
     verb: str,
     *,
@@ -123,6 +131,7 @@ def _slot(
                 hidden and code not in _ORDINARY and not isinstance(error, deferred_calls.StillRunningError)
             ):
                 log.error("tffs: %s: %s", code.name, message)
+            _release_frames(error)
         return on_failure
 
     def mark(body: _Body) -> _Body:

@@ -49,9 +49,15 @@ class Bucket:
     def contents(self):
         return {key: self.get(key) for key in self.keys()}
 
-    def unfinished_uploads(self):
+    def __post_init__(self):
+        self._earlier_uploads = self._uploads()  # MinIO lists those of all buckets.
+
+    def _uploads(self):
         uploads = self.server.client.list_multipart_uploads(Bucket=self.name).get("Uploads", [])
-        return [upload["Key"] for upload in uploads]
+        return {upload["UploadId"]: upload["Key"] for upload in uploads}
+
+    def unfinished_uploads(self):
+        return [key for upload, key in self._uploads().items() if upload not in self._earlier_uploads]
 
 
 def _bucket(server, proxy_certificates=None):

@@ -1,6 +1,5 @@
 """A store that throttles, lies and drops connections gives the right bytes or a clear error."""
 
-import gc
 import logging
 import random
 
@@ -237,7 +236,6 @@ def test_a_failed_upload_is_aborted_and_the_old_object_stays_whole(bucket, opera
     bucket.proxy.inject(fault, on=operation)
     with pytest.raises(tf.errors.UnavailableError, match="InternalError"):
         write(bucket / "a", LARGE)
-    gc.collect()
     assert (bucket.contents(), bucket.unfinished_uploads()) == ({"a": b"old"}, [])
 
 
