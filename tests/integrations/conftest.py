@@ -13,7 +13,8 @@ def bind(monkeypatch):
     """Make a scheme known to `tffs.filesystem` and `tffs.staged` for one test."""
 
     def bind(scheme, plugin, **keywords):
-        monkeypatch.delitem(registry.bindings, scheme, raising=False)  # An earlier test may have registered it.
+        for registered in (registry.bindings, registry.tables):  # An earlier test may have registered it.
+            monkeypatch.delitem(registered, scheme, raising=False)
         monkeypatch.setitem(available.used_early, scheme, registry.prepare(scheme, plugin, keywords, origin="test"))
 
     return bind

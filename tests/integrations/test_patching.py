@@ -19,7 +19,8 @@ DECLARED = list(patching.patches)
 
 
 def run_job(folder, *launcher, **env):
-    (folder / "stale:").mkdir()  # From an earlier run: it is older than the job, which imports TensorFlow first.
+    # From an earlier run: it is older than the job, which imports TensorFlow first.
+    (folder / "stale:" / "run").mkdir(parents=True)
     words = [*launcher, sys.executable, JOB]
     return subprocess.run(words, cwd=folder, env=os.environ | env, capture_output=True, text=True, check=True)
 

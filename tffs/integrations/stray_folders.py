@@ -45,8 +45,9 @@ def _warn(pid: int, first_directory: set[str]) -> None:
 
 
 def _has_changed(folder: str) -> bool:
-    for directory, _, files in os.walk(folder):
-        for name in ("", *files):
+    """The folder itself does not count: saving a checkpoint as `scheme://name` makes it, and leaves it empty."""
+    for directory, folders, files in os.walk(folder):
+        for name in (*folders, *files):
             with contextlib.suppress(OSError):
                 if os.lstat(os.path.join(directory, name)).st_ctime >= _STARTED:
                     return True

@@ -26,6 +26,10 @@ for call in (tf.io.gfile.isdir, load_model):
     except Exception as error:
         print(type(error).__name__)
 
+# TensorFlow makes the empty local folder `careful:`, although the checkpoint is in the store.
+tffs.register("careful", "memory")
+tf.train.Checkpoint(step=tf.Variable(1)).write("careful://checkpoint")
+
 for uri in ("s3://bucket/a", "s3://bucket/b", "custom://a"):
     pathlib.Path(uri).mkdir(parents=True)
     os.makedirs("elsewhere", exist_ok=True)

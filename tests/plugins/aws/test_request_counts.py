@@ -46,7 +46,8 @@ def test_text_lines_are_fetched_once_in_few_requests(bucket):
     assert sum(requests().values()) <= 40
 
 
-def test_checkpoint_costs_do_not_follow_the_number_of_tensors(bucket):
+def test_checkpoint_costs_do_not_follow_the_number_of_tensors(bucket, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # TensorFlow takes the parent of `counted://c` for a local folder, and makes it.
     saved = [tf.Variable(np.frombuffer(os.urandom(1 << 17), np.int32)) for _ in range(128)]
     bucket({})
     tf.train.Checkpoint(w=saved).write("counted://c")

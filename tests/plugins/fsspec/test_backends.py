@@ -172,6 +172,6 @@ def test_backend_complies(store_of, tmp_path, name):
     results = json.loads(result.stdout)["results"]
     failures = {each["case"]: each["message"] for each in results if each["outcome"] == "failed"}
     passed = sum(each["outcome"] == "passed" for each in results)
-    print(f"{name}: {passed} of {len(results)} passed, and {len(failures)} failed")
+    print(f"{name}: {passed} of {len(results)} passed, and {len(failures)} failed: {failures}")
     assert {case: why for case, why in failures.items() if case not in KNOWN_FAILURES.get(name, ())} == {}
     assert passed >= 280
