@@ -11,12 +11,12 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-latest
-    # Some test servers are Debian's packages and need root. The image also has Python 3.13 with its headers, and gcc.
+    # Some test servers are Debian's packages and need root. The image also has Python, to install uv, and gcc.
     container: python:3.13-bookworm
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v5
-      # For MinIO, the other servers from conda-forge, and Python 3.10.
+      # For MinIO, the other servers from conda-forge, and the Pythons that run the tests.
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
