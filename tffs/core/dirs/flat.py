@@ -38,7 +38,8 @@ _SMALL_SCAN = 2 * PAGE
 class FlatDirectories(Store):
     """A directory exists while a key lies below it. An empty one is the key `path/`.
 
-    Checks that only guard a write pass if they are denied, so that the write needs no other right.
+    Checks that only guard a write pass if they are denied, so that the write needs no other right. A marker is written
+    after the keys below it, because SeaweedFS loses one that arrives at the same time as they do.
     """
 
     def __init__(self, backend: Backend) -> None:
@@ -179,7 +180,8 @@ class FlatDirectories(Store):
             parents = self._parents(path)
             exist = self.each(partial(unless, Code.PERMISSION_DENIED, self._is_directory), parents)
             absent = [parent for parent, exists in zip(parents, exist, strict=True) if exists is False]
-            self.each(self._put_empty, [f"{directory}/" for directory in (path, *absent)])
+            self._put_empty(f"{path}/")
+            self.each(self._put_empty, [f"{parent}/" for parent in absent])
         elif not self.is_top(path) and all(key != f"{path}/" for key, _ in below):
             # So that it outlives its files, as a directory that was asked for should.
             unless(Code.PERMISSION_DENIED, self._put_empty, f"{path}/")
@@ -254,9 +256,12 @@ class FlatDirectories(Store):
             # Beside the target, the name of Hadoop's marker could be somebody's file.
             self._copy_key(*entry, target + ("/" if rest == HADOOP_MARKER else rest))
 
+        outer_markers = {f"{parent}/" for key, _ in keys for parent in paths.ancestors(key.removesuffix("/"))}
+        outer_markers.add(source + HADOOP_MARKER)
         # Every copy finishes before the first delete, so one of the two is always whole.
         with _advising(stat.is_dir, "The source is whole: remove the target with gfile.rmtree, and rename again"):
-            self.each(copy, keys)
+            self.each(copy, [entry for entry in keys if entry[0] not in outer_markers])
+            self.each(copy, [entry for entry in keys if entry[0] in outer_markers])
         with _advising(stat.is_dir, "The target is whole: to finish, remove the source with gfile.rmtree"):
             delete_keys(self, keys)
 
