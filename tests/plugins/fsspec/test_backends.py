@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import multiprocessing
 import os
 import re
 import subprocess
@@ -34,12 +35,10 @@ NAMES = [*SERVERS, *S3_CLIENTS]
 # The fault is in the library or the server. docs/backends.md gives each reason.
 KNOWN_FAILURES = {
     "smb": ["glob_backslash_makes_a_star_literal"],
-    "gcs": [
-        "name_with_an_ampersand_and_angle_brackets_is_literal",
-        "name_with_an_equals_sign_and_a_semicolon_is_literal",
-    ],
+    "gcs": ["name_with_an_ampersand_and_angle_brackets_is_literal"],
     "obstore": ["forked_child_can_read"],
-    "seaweedfs": ["name_with_a_backslash_is_literal", "large_file_may_be_flushed_continued_and_appended_to"],
+    "opendalfs": ["forked_child_can_read"],
+    "seaweedfs": ["large_file_may_be_flushed_continued_and_appended_to"],
 }
 
 
@@ -109,6 +108,24 @@ def test_obstore_says_that_it_cannot_delete_the_marker_of_another_tool(minio):
         Scheme.on(backends.s3_client("obstore", minio.url, bucket)).delete_recursively("tree")
 
 
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("name", [name for name in S3_CLIENTS if name in ("obstore", "opendalfs")])
+def test_client_that_would_hang_after_a_fork_is_refused_there(store_of, name):
+    scheme = Scheme.on(store_of(name))
+    scheme.write("forked", b"data")
+
+    def read_in_child():
+        with fails("FAILED_PRECONDITION", "spawn"):
+            scheme.read("forked")
+
+    child = multiprocessing.get_context("fork").Process(target=read_in_child)
+    child.start()
+    child.join(20)
+    child.kill()
+    assert child.exitcode == 0
+    assert scheme.read("forked") == b"data"
+
+
 @pytest.mark.parametrize("name", S3_CLIENTS)
 def test_empty_bucket_is_told_from_a_missing_one(minio, name):
     Scheme.on(backends.s3_client(name, minio.url, minio.new_bucket())).recursively_create_dir("logs")
@@ -154,6 +171,31 @@ def test_repeated_rename_on_webdav_keeps_its_target(store_of):
     with pytest.raises(FileNotFoundError):
         plugin.rename("new", "renamed")
     assert plugin.read("renamed", 0, 4) == b"kept"
+
+
+@pytest.mark.parametrize("moved", ["from/b", "from/b/file"])
+def test_rename_on_rclone_hides_nothing_that_has_the_old_name(store_of, moved):
+    scheme, top, name = Scheme.on(store_of("webdav")), uuid.uuid4().hex, moved.rpartition("/")[2]
+    for folder in ("from/b", "to"):
+        scheme.recursively_create_dir(f"{top}/{folder}")
+    scheme.write(f"{top}/from/b/file", b"moved")
+    scheme.write(f"{top}/to/{name}", b"kept")
+    scheme.rename_file(f"{top}/{moved}", f"{top}/to/new")
+    assert sorted(scheme.get_children(f"{top}/to")) == [name, "new"]
+    assert scheme.read(f"{top}/to/{name}") == b"kept"
+    assert scheme.read(f"{top}/to/new" + "from/b/file".removeprefix(moved)) == b"moved"
+    assert name not in scheme.get_children(f"{top}/{moved}".rpartition("/")[0])
+
+
+def test_directory_on_seaweedfs_outlives_what_was_made_with_it(store_of):
+    scheme, top = Scheme.on(store_of("seaweedfs")), uuid.uuid4().hex
+    names = [f"{number:03}" for number in range(100)]  # The server loses a marker in only a few of its races.
+    for name in names:
+        scheme.recursively_create_dir(f"{top}/old/{name}/inner")
+    scheme.rename_file(f"{top}/old", f"{top}/new")
+    for name in names:
+        scheme.delete_dir(f"{top}/new/{name}/inner")
+    assert [scheme.get_children(f"{top}/new/{name}") for name in names] == [[]] * len(names)
 
 
 @pytest.mark.backends

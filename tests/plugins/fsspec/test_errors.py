@@ -32,6 +32,7 @@ def named(name, *arguments, base=Exception, cause=None):
         (named("Wrapped", cause=named("Inner", cause=socket.gaierror())), "UNAVAILABLE"),
         (OSError("AWS Error SLOW_DOWN during PutObject operation"), "UNAVAILABLE"),
         (OSError("AWS Error UNKNOWN (HTTP status 503) during HeadObject operation"), "UNAVAILABLE"),
+        (type("HTTPError", (Exception,), {"status": 423})(), "UNAVAILABLE"),
         (OSError("Forbidden: b/bucket/o"), "PERMISSION_DENIED"),
         (named("Gone", base=FileNotFoundError, cause=named("NotFound")), "NOT_FOUND"),
         (OSError("the key ckpt-503 was not found in the keyring"), "UNKNOWN"),

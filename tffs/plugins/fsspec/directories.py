@@ -57,13 +57,14 @@ class Directories(Files, tffs.Filesystem):
         if self._quirks.replace and not self._instances.has_overridden("mv"):
             # A WebDAV server may delete the target before it finds the source missing, as when a rename is repeated.
             self._info(old)
-            with self._borrow() as fs:
+            with contextlib.suppress(NotImplementedError), self._borrow() as fs:
                 self._quirks.replace(fs, old, new)
+                return
         elif self._has("mv") and not glob.has_magic(old + new):
             self._move_and_check(source, target)
-        else:
-            self._need("rm_file", "rm")
-            self._copy_then_delete(source, target)
+            return
+        self._need("rm_file", "rm")
+        self._copy_then_delete(source, target)
 
     def _move_and_check(self, source: str, target: str) -> None:
         """Some backends refuse to replace a file, and some only pretend to."""

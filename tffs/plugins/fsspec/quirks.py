@@ -4,6 +4,7 @@ A backend that is not listed here gets the defaults, which are safe but may be s
 """
 
 import atexit
+import posixpath
 import re
 import types
 from collections.abc import Callable, Mapping
@@ -21,7 +22,10 @@ class Quirks:
     """For the constructor of an asynchronous backend, unless the user gives them."""
     open_keywords: Mapping[str, Any] = field(default_factory=dict)
     replace: Callable[[Any, str, str], object] | None = None
-    """A rename in one step that replaces its target, where the backend's `mv` is not one."""
+    """A rename in one step that replaces its target, where the backend's `mv` is not one.
+
+    It raises `NotImplementedError` for a rename that must be made by copying.
+    """
     mkdir_writes_marker: bool = False
     """Whether `mkdir` inside a bucket writes the key `path/`."""
     hides_empty_bucket: bool = False
@@ -33,6 +37,10 @@ class Quirks:
 
 
 def _replace_on_webdav(fs: Any, source: str, target: str) -> None:
+    # After it moves a directory, rclone hides whatever has that directory's old name in the new parent.
+    namesake = posixpath.join(posixpath.dirname(target), posixpath.basename(source))
+    if namesake not in (source, target) and fs.exists(namesake) and fs.isdir(source):
+        raise NotImplementedError
     fs.client.move(source, target, overwrite=True)
 
 
@@ -95,6 +103,7 @@ _BY_CLASS = {
     "opendalfs.fs.OpendalFileSystem": Quirks(
         unspellable=re.compile(r"^\s|\s$"),  # It trims a path.
         default_keywords={"retries": 0},  # tffs retries, and its own would take half a minute for each attempt.
+        survives_fork=False,
     ),
     "tffs.integrations.fsspec_view.SchemeFileSystem": Quirks(is_thread_safe=True),
     "webdav4.fsspec.WebdavFileSystem": Quirks(

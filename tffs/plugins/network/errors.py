@@ -22,6 +22,7 @@ _BY_STATUS = {
     412: Code.ABORTED,
     413: Code.RESOURCE_EXHAUSTED,
     414: Code.INVALID_ARGUMENT,
+    423: Code.UNAVAILABLE,  # WebDAV locks a file while it stores it, so a repeat can meet the first attempt.
     429: Code.UNAVAILABLE,
     501: Code.UNIMPLEMENTED,
     507: Code.RESOURCE_EXHAUSTED,
