@@ -18,17 +18,18 @@ QUICK = range(600)
 @pytest.fixture
 def run(monkeypatch):
     monkeypatch.setattr(backend, "_FIRST_BACKOFF", 0)
-    append = Spool.append
+    append, world = Spool.append, None
+
+    def append_or_fail(spool, data):
+        world.maybe_fill_the_disk()
+        append(spool, data)
+
+    monkeypatch.setattr(Spool, "append", append_or_fail)
 
     def run_sequences(seeds):
+        nonlocal world
         for seed in seeds:
             world = World(KINDS[seed % len(KINDS)], seed)
-
-            def append_or_fail(spool, data, world=world):
-                world.maybe_fill_the_disk()
-                append(spool, data)
-
-            monkeypatch.setattr(Spool, "append", append_or_fail)
             program = Program(world)
             for _ in range(STEPS):
                 try:
