@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import fsspec
 import pytest
+from fsspec.implementations.local import LocalFileSystem
 from fsspec.implementations.memory import MemoryFileSystem
 from fsspec.spec import AbstractBufferedFile
 
@@ -289,6 +290,42 @@ def test_directory_wrapper_works_and_deleting_a_tree_follows_no_link(tmp_path):
     scheme.rename_file("tree/a", "b")
     scheme.delete_recursively("tree")
     assert [path.name for path in (tmp_path / "top").iterdir()] == ["b"]
+    assert (tmp_path / "outside/f").read_text() == "kept"
+
+
+def test_deleting_many_directories_lists_their_parent_as_often_as_deleting_few(memory):
+    listed = []
+
+    class Counting(memory):
+        def ls(self, path, **keywords):
+            listed.append(path.strip("/"))
+            return super().ls(path, **keywords)
+
+    scheme = Scheme(Counting)
+    for tree, count in (("few", 2), ("many", 50)):
+        for number in range(count):
+            scheme.recursively_create_dir(f"{tree}/{number}")
+        scheme.delete_recursively(tree)
+    assert scheme.get_children("") == []
+    assert listed.count("many") == listed.count("few") > 0
+
+
+@pytest.mark.parametrize("follows", ["ls", "info"])
+def test_deleting_a_tree_follows_no_link_that_either_info_or_the_listing_shows(tmp_path, follows):
+    class HalfBlind(LocalFileSystem):
+        def info(self, path, **keywords):
+            return super().info(path, **keywords) | ({"islink": False} if follows == "info" else {})
+
+        def ls(self, path, **keywords):
+            entries = [LocalFileSystem().info(name) for name in LocalFileSystem().ls(path)]
+            return [entry | ({"islink": False} if follows == "ls" else {}) for entry in entries]
+
+    for name in ("tree", "outside"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "outside/f").write_text("kept")
+    (tmp_path / "tree/link").symlink_to(tmp_path / "outside")
+    Scheme(HalfBlind).delete_recursively(f"{tmp_path}/tree".lstrip("/"))
+    assert [path.name for path in tmp_path.iterdir()] == ["outside"]
     assert (tmp_path / "outside/f").read_text() == "kept"
 
 

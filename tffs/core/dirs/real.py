@@ -80,6 +80,21 @@ class RealDirectories(Store):
             return False
         return bool(unless(Code.NOT_FOUND, self.backend.request, "is_link", path, self.plugin.is_link, path))
 
+    def _links_in(self, directory: str) -> set[str] | None:
+        """The names of the links in a directory, for a plugin that must list it to tell whether one entry is a link."""
+        if not self.backend.defines("__tffs_links__"):
+            return None
+
+        def collect() -> set[str]:
+            links = set()
+            for name, is_link in self.plugin.__tffs_links__(directory):
+                if is_link:
+                    links.add(name)
+                restart_deadline()
+            return links
+
+        return unless(Code.NOT_FOUND, self.backend.request, "is_link", directory, collect)
+
     def _entry(self, path: str) -> Stat:
         """As `stat`, but a link is a file, whatever it points at."""
         return Stat() if path != self.root and self._is_link(path) else self.stat(path)
@@ -172,6 +187,7 @@ class RealDirectories(Store):
 
     def _delete_by_level(self, top: str) -> None:
         failures: list[StatusError] = []
+        links: dict[str, set[str] | None] = {}
 
         def remove(method: str, path: str) -> bool:
             if failure := self.try_to_remove(method, path):
@@ -180,8 +196,11 @@ class RealDirectories(Store):
 
         def is_directory(entry: tuple[str, Stat | None]) -> bool:
             path, stat = entry
-            if (stat and not stat.is_dir) or self._is_link(path):  # A link that loops has no `stat`.
+            if stat and not stat.is_dir:
                 return False
+            known = links[paths.parent(path)]
+            if self._is_link(path) if known is None else path.rpartition("/")[2] in known:
+                return False  # A link that loops has no `stat`, so this comes first.
             stat = stat or self.find(path)
             return bool(stat and stat.is_dir)
 
@@ -194,6 +213,8 @@ class RealDirectories(Store):
                     failures += [listing] if listing.code is not Code.NOT_FOUND else []
                 else:
                     entries += [(paths.join(path, name), stat) for name, stat in listing.items()]
+            parents = list({paths.parent(path) for path, stat in entries if not stat or stat.is_dir})
+            links = dict(zip(parents, self.each(self._links_in, parents), strict=True))
             kinds = list(zip((path for path, _ in entries), self.each(is_directory, entries), strict=True))
             files = [path for path, is_dir in kinds if not is_dir]
             files_left += self.each(partial(remove, "delete"), files).count(False)

@@ -2,6 +2,7 @@
 
 import contextlib
 import glob
+import posixpath
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -27,6 +28,14 @@ class Directories(Files, tffs.Filesystem):
         # `info` may follow a link that the listing shows.
         parent, _, name = path.rpartition("/")
         return any(is_link(info) for entry, info in self._entries(parent) if entry == name)
+
+    def __tffs_links__(self, directory: str, /) -> Iterator[tuple[str, bool]]:
+        for name, info in self._entries(directory):
+            if stat_of(info).is_dir and not is_link(info):  # The listing may follow a link that `info` shows.
+                with contextlib.suppress(FileNotFoundError):
+                    yield name, is_link(self._info(self._full(posixpath.join(directory, name))))
+            else:
+                yield name, is_link(info)
 
     def write(self, path: str, data: BinaryIO, /) -> None:
         self._store(path, data)
@@ -89,13 +98,16 @@ class Directories(Files, tffs.Filesystem):
     def _copy_then_delete(self, source: str, target: str) -> None:
         """Every copy finishes before the first delete."""
         tails, directories = [""], set()
+        links = {""} if self.is_link(source) else set()
         for tail in tails:
             tffs.io_timeout()
-            if self.is_link(source + tail):
+            if tail in links or is_link(info := self._info(self._full(source + tail))):
                 raise NotImplementedError("the backend has no mv() for this name, and a link cannot be copied")
-            if self.stat(source + tail).is_dir:
+            if stat_of(info).is_dir:
                 directories.add(tail)
-                tails += [f"{tail}/{name}" for name, _ in self._entries(source + tail)]
+                entries = self._entries(source + tail)
+                tails += [f"{tail}/{name}" for name, _ in entries]
+                links |= {f"{tail}/{name}" for name, listed in entries if is_link(listed)}
                 if not self._find(target + tail):
                     self.mkdir(target + tail)
             else:

@@ -224,9 +224,15 @@ class Ftp(tffs.Filesystem):
         except _BrokenLinkError:
             return True
         parent, _, name = absolute.rpartition("/")
+        return (name, True) in self._links(parent or "/")
+
+    def __tffs_links__(self, directory: str) -> list[tuple[str, bool]]:
+        return self._links(self._absolute(directory))
+
+    def _links(self, absolute: str) -> list[tuple[str, bool]]:
         with self._client() as client:
-            entries = [_entry(line) for line in _long_listing(client, parent or "/") if line]
-        return any(_is_link(facts) for entry, facts in entries if entry == name)
+            entries = [_entry(line) for line in _long_listing(client, absolute) if line]
+        return [(name, _is_link(facts)) for name, facts in entries]
 
     def delete_tree(self, path: str) -> None:
         refuse_to_empty(self._absolute(path))
