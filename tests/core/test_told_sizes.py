@@ -69,7 +69,33 @@ def test_open_local_file_is_not_cut_to_the_size_of_its_successor(replace, tmp_pa
         read_at(reader, 0, size)
 
 
+@pytest.mark.parametrize("before_the_open", [OLD, b"tiny"], ids=["same", "other"])
+def test_open_local_file_is_not_cut_although_a_longer_one_follows_its_successor(replace, tmp_path, before_the_open):
+    class Racing(Local):
+        def open_reader(self, path):
+            if (tmp_path / "f").read_bytes() == b"tiny":
+                replace(OLD)
+            return super().open_reader(path)
+
+    replace(before_the_open)
+    reader = (scheme := Scheme(Racing, str(tmp_path))).open("f")
+    replace(SHORTER)
+    size = scheme.stat("f").size
+    replace(LONGER)
+    with fails("ABORTED", "replaced"):
+        read_at(reader, 0, size)
+
+
 def test_open_local_file_is_read_whole_beside_a_longer_successor(replace, tmp_path):
     reader = (scheme := Scheme(Local, str(tmp_path))).open("f")
     replace(LONGER)
     assert read_at(reader, 0, scheme.stat("f").size) == OLD
+
+
+def test_open_local_file_that_grows_before_and_after_its_size_was_told_is_read(replace, tmp_path):
+    reader = (scheme := Scheme(Local, str(tmp_path))).open("f")
+    with (tmp_path / "f").open("ab", buffering=0) as log:
+        log.write(b"told")
+        size = scheme.stat("f").size
+        log.write(b"later")
+    assert read_at(reader, 0, size) == OLD + b"told"

@@ -7,7 +7,7 @@ from tffs.core.budget import AHEAD_SHARE, Buffer
 from tffs.core.calls import recent_replies
 from tffs.core.calls.backend import Backend
 from tffs.core.read.reader import FileReader
-from tffs.core.read.versions import check_growth, mark_of, replaced, same_version
+from tffs.core.read.versions import MARK_SIZE, Mark, check_growth, mark_of, replaced, same_version
 from tffs.errors import Code, StatusError
 
 _STEP = 4 << 20
@@ -39,9 +39,14 @@ class HandleReader(FileReader):
         return count
 
     def _move_to(self, told: Stat) -> None:
-        # If the open file is longer than the one that now has its name, it would be cut short.
-        if self._reaches_past(told.size) and self._backend.stat(self._path).size <= told.size:
+        if not self._reaches_past(told.size):
+            return
+        # The open file would be cut short. That is right only if it had that size, and has grown since.
+        if told.size < self._stat.size:
             raise replaced()
+        beyond = memoryview(bytearray(MARK_SIZE))
+        mark = mark_of(told.size, beyond[: self._request(told.size, beyond)])
+        self._close(self._open_if_grown(told, self._backend.stat(self._path), mark))
 
     def _reaches_past(self, size: int) -> bool:
         return self._request(size, memoryview(bytearray(1))) > 0
@@ -76,16 +81,23 @@ class HandleReader(FileReader):
 
     def _follow_growth(self) -> bool:
         """The plugin's reader has found its file changed. Open it again, and go on if it has only grown."""
-        backend, path = self._backend, self._path
-        if same_version(self._stat, seen := backend.stat(path)):
+        if same_version(self._stat, seen := self._backend.stat(self._path)):
             return False
-        file = backend.request("open", path, backend.plugin.open_reader, path)
-        try:
-            check_growth(self._stat, seen, lambda at, into: backend.read(path, at, into, file)[0], self._evidence())
-            file, self._file, self._stat = self._file, file, seen
-        finally:
-            self._close(file)
+        grown = self._open_if_grown(self._stat, seen, self._evidence())
+        old, self._file, self._stat = self._file, grown, seen
+        self._close(old)
         return True
+
+    def _open_if_grown(self, known: Stat, seen: Stat, mark: Mark) -> Reader:
+        """Open the file that now has this name. It must be longer than `known`, and hold the marked bytes."""
+        backend, path = self._backend, self._path
+        file: Reader = backend.request("open", path, backend.plugin.open_reader, path)
+        try:
+            check_growth(known, seen, lambda at, into: backend.read(path, at, into, file)[0], mark)
+        except BaseException:
+            self._close(file)
+            raise
+        return file
 
     def cleanup(self) -> None:
         recent_replies.drop()

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from tffs.base import Stat
 from tffs.errors import Code, StatusError
 
-_MARK_SIZE = 1024
+MARK_SIZE = 1024
 
 Mark = tuple[int, bytes]
 """An offset, and the last bytes that a reader delivered, which began there."""
@@ -27,7 +27,7 @@ def same_version(known: Stat, seen: Stat) -> bool:
 
 
 def mark_of(offset: int, delivered: memoryview) -> Mark:
-    tail = bytes(delivered[-_MARK_SIZE:])
+    tail = bytes(delivered[-MARK_SIZE:])
     return offset + len(delivered) - len(tail), tail
 
 
