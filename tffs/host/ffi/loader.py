@@ -15,7 +15,6 @@ from tffs.host.ffi import elf, memory, status, structs
 
 OLDEST_TENSORFLOW = (2, 16)
 
-_MFD_CLOEXEC = 1
 _REGISTER_IMPL = "_ZN10tensorflow23filesystem_registration28RegisterFilesystemPluginImplEPK23TF_FilesystemPluginInfo"
 
 Schemes = Mapping[str, Sequence[ctypes.Structure]]
@@ -65,12 +64,8 @@ def describe(info_address: int, schemes: Schemes) -> None:
 def through_stub(schemes: Schemes) -> None:
     """Use TensorFlow's public loader, on a library that exists only in memory."""
     init = structs.TF_InitPlugin(lambda info: describe(info, schemes))
-    # The descriptor stays open: `dlopen` knows a library by its path, and would not load another at the same path.
-    # It comes from libc, because conda's builds of Python have no `os.memfd_create`.
-    if (descriptor := ctypes.CDLL(None, use_errno=True).memfd_create(b"tffs", _MFD_CLOEXEC)) < 0:
-        raise OSError(ctypes.get_errno(), f"memfd_create: {os.strerror(ctypes.get_errno())}")
-    os.write(descriptor, elf.stub("TF_InitPlugin", ctypes.cast(init, ctypes.c_void_p).value or 0))
-    tensorflow().experimental.register_filesystem_plugin(f"/proc/self/fd/{descriptor}")
+    stub = elf.stub("TF_InitPlugin", ctypes.cast(init, ctypes.c_void_p).value or 0)
+    tensorflow().experimental.register_filesystem_plugin(elf.in_memory(stub))
 
 
 def through_symbol(schemes: Schemes) -> None:

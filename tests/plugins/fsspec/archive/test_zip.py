@@ -11,12 +11,12 @@ import zipfile
 import zlib
 
 import fsspec.compression
-import inflate64
 import pytest
 
 from tests.plugins.fsspec.archive.making import zip_of, zip_with_method, zip_with_name
 from tests.support.processes import program
 from tests.support.schemes import Scheme, fails, noise, read_at
+from tffs.host.ffi import isolation
 
 pytestmark = pytest.mark.every_version
 
@@ -48,6 +48,9 @@ def test_unix_time_wins_over_the_local_time():
 
 
 def deflate64(content):
+    isolation.preload("inflate64")
+    import inflate64
+
     deflater = inflate64.Deflater()
     return deflater.deflate(content) + deflater.flush()
 

@@ -17,7 +17,10 @@ from typing import Any
 
 import fsspec.compression
 
+from tffs.host.ffi import isolation
 from tffs.plugins.network.sequential_reader import holding
+
+isolation.preload("inflate64")
 
 _ENCRYPTED_FLAG = 0x1
 _PIECE = 256 << 10
