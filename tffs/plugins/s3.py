@@ -121,7 +121,7 @@ def _page(bucket: str, root: Element) -> Page:
     return Page(entries=entries, token=token)
 
 
-@functools.lru_cache(maxsize=1024)
+@functools.lru_cache(maxsize=128)
 def _iso_time(text: str) -> float:
     """In whole seconds, so that it agrees with `Last-Modified`."""
     return datetime.datetime.fromisoformat(f"{text}+00:00").timestamp() if text else 0.0

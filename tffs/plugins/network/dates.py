@@ -5,7 +5,7 @@ import functools
 import time
 
 
-@functools.lru_cache(maxsize=1024)
+@functools.lru_cache(maxsize=128)
 def parse_date(text: str | None) -> float | None:
     """Seconds since the epoch, or None if the header is absent or is no date."""
     parts = email.utils.parsedate_tz(text or "")
