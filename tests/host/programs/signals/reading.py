@@ -10,6 +10,7 @@ from tests.host.stage import finish, write_records
 set_handler_and_register()
 uri = f"{ROOT}/data"
 write_records(uri, 300, 5000)
+uri_tensor = tf.constant(uri)  # TensorFlow can crash if a handler raises while it converts text, without tffs too.
 whole = GFile(uri, "rb").read()
 dataset = tf.data.TFRecordDataset(uri, buffer_size=16384)
 
@@ -20,7 +21,7 @@ def by_gfile():
 
 
 def by_op():
-    assert tf.io.read_file(uri).numpy() == whole
+    assert tf.io.read_file(uri_tensor).numpy() == whole
 
 
 def by_dataset(source=dataset):
