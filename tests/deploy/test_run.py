@@ -45,12 +45,12 @@ def test_program_that_registers_for_itself_keeps_its_own_binding():
 
 @pytest.mark.every_version
 def test_python_that_never_imports_tensorflow_loads_next_to_nothing():
-    command = [sys.executable, "-c", "import sys; print(*sys.modules); print(sys.path)"]
+    command = [sys.executable, "-c", "import sys, warnings; print(*sys.modules); print(sys.path)"]
     (modules, path), (plain_modules, plain_path) = (
         result.stdout.splitlines() for result in (tffs("run", "--", *command), call(*command))
     )
     extra = {name.partition(".")[0] for name in set(modules.split()) - set(plain_modules.split())}
-    assert extra <= {"sitecustomize", "tffs_autoload", "importlib", "warnings"}
+    assert extra <= {"sitecustomize", "tffs_autoload", "importlib"}
     assert path == plain_path
 
 
