@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 import tffs
 from tffs import Code
+from tffs.plugins.network import trust
 from tffs.plugins.network.dates import seconds_to_wait
 
 _BY_STATUS = {
@@ -24,6 +25,7 @@ _BY_STATUS = {
     414: Code.INVALID_ARGUMENT,
     423: Code.UNAVAILABLE,  # WebDAV locks a file while it stores it, so a repeat can meet the first attempt.
     429: Code.UNAVAILABLE,
+    499: Code.UNAVAILABLE,  # A gateway gave up on the request.
     501: Code.UNIMPLEMENTED,
     507: Code.RESOURCE_EXHAUSTED,
 }
@@ -40,14 +42,14 @@ _BROKEN_SSH = ("Server connection dropped", "Socket is closed")  # paramiko has 
 _TIMED_OUT = {"TimeoutError", "Timeout", "ReadTimeoutError"}
 
 
+def code_for_status(status: int) -> Code:
+    return _BY_STATUS.get(status, Code.UNAVAILABLE if status >= 500 else Code.UNKNOWN)
+
+
 def for_status(status: int, detail: str = "", headers: Mapping[str, str] | None = None) -> tffs.StatusError:
     """The error for a reply. From its `headers` it learns how long the server wants tffs to wait."""
-    code = _BY_STATUS.get(status, Code.UNAVAILABLE if status >= 500 else Code.UNKNOWN)
-    return tffs.StatusError(code, f"HTTP {status} {detail}".rstrip(), retry_after=_retry_after(headers or {}))
-
-
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    return seconds_to_wait(headers.get("Retry-After"), headers.get("Date"))
+    wait = seconds_to_wait(headers.get("Retry-After"), headers.get("Date")) if headers else None
+    return tffs.StatusError(code_for_status(status), f"HTTP {status} {detail}".rstrip(), retry_after=wait)
 
 
 def is_transient(error: Exception) -> bool:
@@ -63,7 +65,7 @@ def translate(error: Exception) -> Exception:
     if isinstance(error, tffs.StatusError):
         return error
     if _has_untrusted_certificate(error):  # Trying again would not help.
-        return tffs.StatusError(Code.UNAUTHENTICATED, f"the server's certificate is not trusted: {error}")
+        return tffs.StatusError(Code.UNAUTHENTICATED, f"the certificate is not trusted ({error}); {trust.REMEDY}")
     if isinstance(error, ConnectionError | TimeoutError):
         return error
     kinds = {kind.__name__ for kind in type(error).__mro__}

@@ -5,7 +5,6 @@ A `requests.Session` is not used, because it respells URLs and sends the user's 
 
 import contextlib
 import functools
-import os
 import ssl
 import string
 from collections.abc import Mapping
@@ -13,18 +12,17 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import quote, unquote, unquote_to_bytes, urljoin, urlsplit
 
-import certifi
 import requests
 import urllib3
 from requests.cookies import RequestsCookieJar
 
 import tffs
+from tffs.plugins.network import trust
 from tffs.plugins.network.transport import EXACT_TARGET, Adapter, Reply, plain_errors
 from tffs.plugins.process import ThisProcess
 
 _MOST_REDIRECTS = 50  # As in curl.
 _DEFAULT_HEADERS = {"User-Agent": "tffs", "Accept": "*/*", "Accept-Encoding": "identity"}
-_BUNDLE_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")
 
 
 @dataclass(frozen=True)
@@ -113,14 +111,7 @@ class _TrustingAdapter(Adapter):
 
     @functools.cached_property
     def _tls(self) -> ssl.SSLContext:
-        bundle = self._ca_file or next(filter(os.path.isfile, _bundles_in_environment()), certifi.where())
-        try:
-            context = ssl.create_default_context(cafile=bundle)
-        except OSError as error:  # A missing certificate must not make the user's data look missing.
-            raise tffs.StatusError(tffs.Code.UNKNOWN, f"ca_file {bundle}: {error}") from error
-        if not self._ca_file:
-            context.load_default_certs()
-        return context
+        return trust.tls_context(self._ca_file)
 
     def get_connection_with_tls_context(self, request: Any, verify: Any, proxies: Any = None, cert: Any = None) -> Any:
         url, proxy = urllib3.util.parse_url(request.url), proxies.get("all", "")
@@ -137,10 +128,6 @@ class _TrustingAdapter(Adapter):
 
 def _is_tls(url: str) -> bool:
     return url.lower().startswith("https:")
-
-
-def _bundles_in_environment() -> list[str]:
-    return [os.environ[name] for name in _BUNDLE_VARIABLES if name in os.environ]
 
 
 def _redirected(location: Location, response: requests.Response) -> Location:
