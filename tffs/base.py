@@ -9,9 +9,11 @@ I/O. Status codes, exact reads, glob, append, read-ahead, retries and deadlines 
 - Methods are called from many threads at once. Any of them may be an `async def`, which runs on an event loop.
 - What a plugin can do follows from the methods that it defines. A shortcut may raise `NotImplementedError`, before
   it has changed anything, to have tffs take the long way.
+- Names like `__tffs_endpoint__` are optional hooks, spelled so that they cannot clash with a plugin's own names. They
+  are found like any other attribute, on the class or on the instance.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, BinaryIO, Protocol
 
@@ -98,6 +100,9 @@ class _Plugin:
     raw_paths: bool = False
     """Whether to get everything after `://` exactly as written. No path is then a pattern or has a parent."""
 
+    __tffs_cache__: Mapping[str, Any] | None = None
+    """Keywords of `tffs.cache`, to have all of the plugin's files cached. An empty mapping takes the defaults."""
+
     def stat(self, path: str, /) -> Stat:
         """Describe `path`, or raise `FileNotFoundError`. An `ObjectStore` is asked only about exact keys."""
         raise NotImplementedError("the plugin defines no stat()")
@@ -140,6 +145,13 @@ class _Plugin:
     def check_options(cls, options: dict[str, Any], /) -> None:
         """Raise if the keywords meant for the constructor are wrong. It runs in `register`, so it does no I/O."""
 
+    def __tffs_endpoint__(self, path: str, /) -> str | None:
+        """Text that differs whenever `path` could lead to another file, such as the server's URL.
+
+        With it, processes share what they cache. It runs for each listed file, so it must not ask the store.
+        """
+        return None
+
 
 class Filesystem(_Plugin):
     """A store with real directories.
@@ -176,6 +188,10 @@ class Filesystem(_Plugin):
 
     def open_writer(self, path: str, append: bool, /) -> Writer:
         """Instead of `write`: create the file, empty it unless `append`, and hold it open."""
+        raise NotImplementedError
+
+    def __tffs_links__(self, directory: str, /) -> Iterable[tuple[str, bool]]:
+        """Each name in a directory, and whether it is a link. It saves requests where `is_link` lists the parent."""
         raise NotImplementedError
 
 

@@ -24,7 +24,7 @@ from tffs.core import paths
 from tffs.core.cache import changes, settings
 from tffs.core.cache.prefix import CachedPrefix
 from tffs.core.cache.settings import Settings
-from tffs.core.calls.layer import Layer, unwrap
+from tffs.core.calls.layer import Layer
 from tffs.core.dirs.store import Store
 
 log = logging.getLogger("tffs")
@@ -43,8 +43,8 @@ class CacheLayer(Layer):
         self._secret = os.urandom(16)
         self._resolved: tuple[tuple[Settings, ...] | None, list[CachedPrefix]] = None, []
         self._prefixes: dict[tuple[Settings, int], CachedPrefix] = {}
-        keywords = vars(unwrap(inner)).get("__tffs_cache__") if hasattr(unwrap(inner), "__dict__") else None
-        self._asked_by_plugin = [settings.checked(f"{scheme}://", **keywords)] if keywords else []
+        keywords = inner.__tffs_cache__
+        self._asked_by_plugin = [] if keywords is None else [settings.checked(f"{scheme}://", **keywords)]
 
     def covering(self, path: str) -> CachedPrefix | None:
         """The longest cached prefix that `path` lies at or below."""

@@ -11,7 +11,6 @@ from tffs.core.cache.prefetch import Prefetcher
 from tffs.core.cache.reader import CachedReader, block_buffer
 from tffs.core.cache.settings import Settings
 from tffs.core.cache.version import Version, digest, tag_for
-from tffs.core.calls.layer import unwrap
 from tffs.core.dirs.store import Store, unless
 from tffs.core.read.reader import FileReader
 from tffs.core.read.versions import ChangedError, same_version
@@ -26,8 +25,8 @@ class CachedPrefix:
         self.folder = folder_at(settings.directory)
         self.prefetcher = Prefetcher(self)
         self._below, self._secret = paths.as_prefix(path), secret
-        self._plugin = unwrap(store.plugin)
-        self._kind = f"{type(self._plugin).__module__}.{type(self._plugin).__qualname__}"
+        self._plugin = store.plugin
+        self._kind = f"{store.backend.kind.__module__}.{store.backend.kind.__qualname__}"
         self._versions: dict[str, Version] = {}
         changes.watched.add(path)
 
@@ -40,10 +39,8 @@ class CachedPrefix:
         return self.store.backend.run(lambda: self._endpoint(self.path)) is not None
 
     def _endpoint(self, path: str) -> str | None:
-        # It is looked up on the class, since a plugin's `__getattr__` may answer to any name.
-        method = getattr(type(self._plugin), "__tffs_endpoint__", None)
         try:
-            endpoint = method(self._plugin, path) if method else None
+            endpoint = self._plugin.__tffs_endpoint__(path)
         except Exception:  # The plugin's next request reports what is wrong with its settings or the path.
             return None
         return endpoint if isinstance(endpoint, str) else None

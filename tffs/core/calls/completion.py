@@ -11,7 +11,7 @@ from tffs.core.calls.layer import Layer, unwrap
 from tffs.errors import Code, StatusError
 
 _PLAIN = frozenset({int, bytes, tuple, list, Stat, type(None)})
-_LISTINGS = frozenset({"scan", "listdir", "delete_many"})
+_LISTINGS = frozenset({"scan", "listdir", "delete_many", "__tffs_links__"})
 _CHANGES = frozenset({"put", "write", "delete", "mkdir", "rmdir", "rename", "copy", "delete_tree", "upload.put_part"})
 
 
@@ -27,6 +27,10 @@ class Completion(Layer):
     def call(self, name: str, function: Callable[..., Any], *arguments: Any) -> Any:
         result = function(*arguments)
         return result if type(result) in _PLAIN else completed(name, result)
+
+    def __tffs_endpoint__(self, path: str) -> Any:
+        """It makes no request, so other layers do not see it as a call. It may be an `async def` all the same."""
+        return self.call("__tffs_endpoint__", self.inner.__tffs_endpoint__, path)
 
 
 def completed(name: str, result: Any) -> Any:

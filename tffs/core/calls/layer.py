@@ -14,7 +14,8 @@ Plugin = Filesystem | ObjectStore
 
 _OPENED_BY = {"open_reader": "reader", "open_writer": "writer", "start_upload": "upload"}
 _IO_METHODS = {name for base in (Filesystem, ObjectStore) for name in dir(base) if callable(getattr(base, name))}
-_IO_METHODS = {name for name in _IO_METHODS if name[0] != "_"} - {"translate_error", "check_options"}
+_IO_METHODS = {name for name in _IO_METHODS if name[0] != "_" or name.startswith("__tffs_")}
+_IO_METHODS -= {"translate_error", "check_options", "__tffs_endpoint__"}
 
 
 class Layer:

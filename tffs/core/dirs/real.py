@@ -93,7 +93,7 @@ class RealDirectories(Store):
                 restart_deadline()
             return links
 
-        return unless(Code.NOT_FOUND, self.backend.request, "is_link", directory, collect)
+        return unless((Code.NOT_FOUND, Code.UNIMPLEMENTED), self.backend.request, "is_link", directory, collect)
 
     def _entry(self, path: str) -> Stat:
         """As `stat`, but a link is a file, whatever it points at."""
