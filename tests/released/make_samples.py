@@ -1,7 +1,7 @@
 """How samples/ was made: `python -m tests.released.make_samples FOLDER`, on Python 3.13.
 
-It installs the release from git into a new environment in FOLDER and has it write each format. The samples stand for
-what users have stored, so never make them again to get a test to pass.
+It installs each release from git into a new environment in FOLDER and has it write the formats that it added. The
+samples stand for what users have stored, so never make them again to get a test to pass.
 """
 
 import json
@@ -17,8 +17,6 @@ from tests.released.stores import HERE, SAMPLES, Stores
 from tests.support import environment, s3_servers
 from tests.support.processes import CHECKOUT
 
-RELEASE = "d564dc5"
-
 # The released tffs and its dependencies are left out of each packed folder, and so is the compiled library.
 KEPT = {
     "wheeled": ("wheel", ["manifest.json", "tffs_wheeled-*.whl"]),
@@ -27,8 +25,9 @@ KEPT = {
 }
 
 
-def install_release(folder):
-    call("git", "archive", "--output", folder / "release.zip", RELEASE, cwd=CHECKOUT)
+def install_release(folder, commit):
+    folder.mkdir()
+    call("git", "archive", "--output", folder / "release.zip", commit, cwd=CHECKOUT)
     python = empty_environment(folder / "environment")
     pip_install(python, "--no-deps", folder / "release.zip")
     (site_of(python) / "outer.pth").write_text(sysconfig.get_path("purelib"))
@@ -46,9 +45,8 @@ def pack_plugins(python, folder):
                 archive.write(path, path.relative_to(result))
 
 
-def main(folder):
-    environment.isolate()
-    python = install_release(folder)
+def make_objects_and_packed_plugins(folder):
+    python = install_release(folder, "d564dc5")
     pack_plugins(python, folder)
     tffs("autoload", "on", python=python)
     shutil.copy(site_of(python) / "tffs_autoload.pth", SAMPLES)
@@ -58,5 +56,12 @@ def main(folder):
         (SAMPLES / "objects.json").write_text(json.dumps(stores.dump(), indent=2, sort_keys=True) + "\n")
 
 
+def make_cache_and_unfinished_saves(folder):
+    call(install_release(folder, "d38c287"), HERE / "sample_jobs.py", "leave", folder / "left", cwd=folder)
+    shutil.make_archive(SAMPLES / "left-by-jobs", "gztar", folder / "left")
+
+
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).resolve())
+    environment.isolate()
+    make_objects_and_packed_plugins(Path(sys.argv[1], "first").resolve())
+    make_cache_and_unfinished_saves(Path(sys.argv[1], "second").resolve())

@@ -1,9 +1,9 @@
 """A program that was written against the release still works.
 
-program/ uses each public name, argument, flag and variable of commit d564dc5. It stands for users' code, so it imports
-nothing from these tests, and a failure in it is mended in tffs, never in the program.
+program/ uses each public name, argument, flag and variable of the commits d564dc5 and d38c287. It stands for users'
+code, so it imports nothing from these tests, and a failure in it is mended in tffs, never in the program.
 
-To run it on the release itself, name a folder that holds the release's `tffs/` in RELEASE_FOLDER.
+To run it on the later release itself, name a folder that holds that release's `tffs/` in RELEASE_FOLDER.
 """
 
 import dataclasses

@@ -1,7 +1,9 @@
-"""What users stored with the release still opens. The release itself wrote samples/: see make_samples.py."""
+"""What users stored with a release still opens. The releases themselves wrote samples/: see make_samples.py."""
 
 import json
+import os
 import shutil
+import sys
 import sysconfig
 import zipfile
 from importlib import metadata
@@ -66,3 +68,12 @@ def test_environment_that_upgrades_tffs_keeps_its_autoload_config_plugins_and_ob
     call(python, HERE / "sample_tree.py", "check", stores.flat_file, library, env=stores.env)
     left = {key for objects in stores.dump().values() for key in objects}
     assert left <= {"samples/", "samples", "samples_$folder$"}
+
+
+def test_cache_folder_is_never_misread_and_unfinished_keras_saves_load(tmp_path):
+    call("tar", "--extract", "--no-same-owner", "--file", SAMPLES / "left-by-jobs.tar.gz", cwd=tmp_path)
+    (cache,) = tmp_path.glob("cache/tffs-cache-v1-*")
+    cache.rename(cache.with_name(f"tffs-cache-v1-{os.geteuid()}"))
+    for index in ("unzipped/config.json", "sharded/m.weights.json"):
+        assert "a save is unfinished" in (tmp_path / "models" / index).read_text()
+    call(sys.executable, HERE / "sample_jobs.py", "meet", tmp_path)
