@@ -9,10 +9,10 @@ from tffs.core.cache.settings import cache
 from tffs.core.calls.metrics import stats
 from tffs.core.calls.progress import io_timeout, report_progress, report_waiting
 from tffs.errors import Code, RegistrationError, StatusError
+from tffs.files.staging import staged
+from tffs.filesystem import filesystem
 from tffs.integrations import activation as _activation
 from tffs.integrations.checkpoints import latest_checkpoint
-from tffs.integrations.filesystem import filesystem
-from tffs.integrations.staging import staged
 from tffs.schemes import registry as _registry
 from tffs.schemes.registry import register, unregister
 

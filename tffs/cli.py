@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from importlib import metadata
 from pathlib import Path
 
-from tffs.deploy import CommandError
+from tffs.errors import CommandError
 
 Run = Callable[[argparse.Namespace], int]
 
@@ -35,13 +35,13 @@ def _parser(chosen: list[str]) -> argparse.ArgumentParser:
         subparser.set_defaults(module=module)
         return subparser
 
-    ls = command("ls", "tffs.deploy.files", "list a directory, on any scheme or on this machine")
+    ls = command("ls", "tffs.commands.files", "list a directory, on any scheme or on this machine")
     ls.add_argument("-l", "--long", action="store_true", help="also give each size and time of change")
     ls.add_argument("-r", "-R", "--recursive", action="store_true", help="list everything below it")
-    cat = command("cat", "tffs.deploy.files", "write a file to standard output")
+    cat = command("cat", "tffs.commands.files", "write a file to standard output")
     for subparser in (ls, cat):
         subparser.add_argument("uri", metavar="URI", help="a URI or a local path, taken literally")
-    cp = command("cp", "tffs.deploy.files", "copy a file or a tree between any schemes and local paths")
+    cp = command("cp", "tffs.commands.files", "copy a file or a tree between any schemes and local paths")
     cp.add_argument("-r", "-R", "--recursive", action="store_true", help="copy a directory")
     cp.add_argument("source", metavar="SOURCE", help="a URI or a local path; DIR/. means a directory's contents")
     cp.add_argument("target", metavar="TARGET", help="the copy's name, or an existing directory to put it in")
@@ -75,7 +75,7 @@ def _parser(chosen: list[str]) -> argparse.ArgumentParser:
     autoload = command("autoload", "tffs.deploy.autoload", "do as `run` does, for every process of this environment")
     autoload.add_argument("state", choices=("on", "off"))
 
-    cache = command("cache", "tffs.deploy.cache", "fill, describe or empty the disk cache")
+    cache = command("cache", "tffs.commands.cache", "fill, describe or empty the disk cache")
     actions = cache.add_subparsers(title="actions", dest="action", metavar="ACTION", required=True)
     warm = actions.add_parser("warm", help="fetch a file, a tree, or what a pattern with * matches")
     warm.add_argument("uri", metavar="URI")
@@ -85,12 +85,8 @@ def _parser(chosen: list[str]) -> argparse.ArgumentParser:
     for action in (warm, info, clear):
         action.add_argument("--directory", metavar="DIR", help="default: as in TFFS_CONFIG or TFFS_CACHE_DIR")
 
-    schemes = command(
-        "schemes", "tffs.deploy.diagnose.schemes", "list each scheme, where it comes from and what it can do"
-    )
-    doctor = command(
-        "doctor", "tffs.deploy.diagnose.doctor", "check this environment, and give a remedy for each fault"
-    )
+    schemes = command("schemes", "tffs.commands.schemes", "list each scheme, where it comes from and what it can do")
+    doctor = command("doctor", "tffs.commands.doctor", "check this environment, and give a remedy for each fault")
     doctor.add_argument("uri", metavar="URI", nargs="?", help="also check that this can be read; nothing is written")
     for subparser in (schemes, doctor):
         subparser.add_argument("--json", action="store_true", help="print JSON")

@@ -45,6 +45,10 @@ class RegistrationError(RuntimeError):
     """A scheme could not be registered. The message gives the cause and the remedy."""
 
 
+class CommandError(Exception):
+    """A command cannot go on. The message gives the cause and the remedy, and is shown without a traceback."""
+
+
 TRANSIENT = frozenset({Code.UNAVAILABLE, Code.DEADLINE_EXCEEDED})
 
 _BY_CLASS: tuple[tuple[type[BaseException], Code], ...] = (

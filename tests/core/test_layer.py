@@ -6,8 +6,8 @@ from tests.core.layered import KINDS, Counting
 from tests.support.schemes import Scheme
 from tests.testing.checking import Report
 from tests.testing.sound_plugins import Cloud
-from tffs.deploy.diagnose.schemes import describe
-from tffs.deploy.diagnose.secrets import Secrets
+from tffs.commands.schemes import describe
+from tffs.commands.secrets import Secrets
 from tffs.plugins.local import Local
 from tffs.schemes import registry
 

@@ -4,8 +4,8 @@ import json
 
 from tests.deploy.commands import PROGRAMS, install_plugin, tffs
 from tests.support.processes import tensorflow_io_python
-from tffs.deploy.diagnose import schemes
-from tffs.deploy.diagnose.secrets import Secrets
+from tffs.commands import schemes
+from tffs.commands.secrets import Secrets
 from tffs.schemes import registry
 
 PLUGINS = (PROGRAMS / "acme.py").read_text()

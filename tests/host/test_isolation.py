@@ -13,7 +13,7 @@ def test_s3_and_deflate64_work_when_tensorflows_symbols_are_global(moto):
         import tensorflow as tf
         ctypes.CDLL(f"{tf.sysconfig.get_lib()}/libtensorflow_framework.so.2", mode=os.RTLD_GLOBAL)
 
-        import tffs.auto, tffs.plugins.fsspec.archive.zip_member
+        import tffs.auto, tffs.plugins.archives.zip_member
         import inflate64
 
         deflater = inflate64.Deflater()

@@ -4,8 +4,8 @@ import argparse
 import sysconfig
 from pathlib import Path
 
-from tffs.deploy import CommandError
 from tffs.deploy.run import STARTUP
+from tffs.errors import CommandError
 
 # The file stays behind when tffs is uninstalled, and must then do nothing.
 _IMPORT = r'import sys; exec("try: import tffs_autoload\nexcept ImportError: pass")'

@@ -7,8 +7,9 @@ from importlib import metadata
 from pathlib import Path
 from string import Template
 
-from tffs.deploy import CommandError, output
+from tffs.deploy import output
 from tffs.deploy.pack.wheels import SDK, sdk_wheel
+from tffs.errors import CommandError
 from tffs.schemes import discovery, registry
 
 _TEMPLATES = Path(__file__).with_name("templates")

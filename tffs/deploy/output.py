@@ -5,8 +5,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from tffs.deploy import CommandError
-from tffs.errors import RegistrationError
+from tffs.errors import CommandError, RegistrationError
 from tffs.schemes import manifest
 
 _SCRATCH = ".tffs-"

@@ -1,10 +1,10 @@
 """Applying the patches when TensorFlow gets its first scheme from tffs."""
 
-from tffs.integrations import checkpoints, epath, gfile, lite, patching, saved_model, stray_folders, tensorboard
+from tffs.integrations import checkpoints, converters, epath, gfile, patching, saved_model, stray_folders, tensorboard
 from tffs.integrations.keras import saving
 from tffs.schemes import registry
 
-_PATCH_MODULES = (gfile, checkpoints, saved_model, lite, saving, tensorboard, epath)
+_PATCH_MODULES = (gfile, checkpoints, saved_model, converters, saving, tensorboard, epath)
 """Importing each adds its patches to `patching.patches`. None of them imports the library that it patches."""
 
 

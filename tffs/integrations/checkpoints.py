@@ -14,8 +14,8 @@ from typing import Any
 from tffs.core import paths
 from tffs.core.operations import Operations
 from tffs.errors import TRANSIENT, redact
+from tffs.files.os_errors import errno_of
 from tffs.host.ffi import loader
-from tffs.integrations.files.os_errors import errno_of
 from tffs.integrations.gfile import allowing_denial
 from tffs.integrations.op_errors import errors
 from tffs.integrations.patching import Call, Function, intercept, patch

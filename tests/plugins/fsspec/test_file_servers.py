@@ -7,7 +7,7 @@ from fsspec.implementations.sftp import SFTPFileSystem
 from tests.plugins import servers
 from tests.plugins.web import Relay
 from tests.support.schemes import Scheme, fails, noise, read_at, read_on
-from tffs.plugins.network.host_names import Appender
+from tffs.plugins.network.file_servers import Appender
 
 CONTENT = noise(6 << 20)
 

@@ -10,16 +10,15 @@ from tests.plugins import servers
 from tests.plugins.vsftpd import vsftpd
 from tests.support import certificates
 from tests.support.schemes import Scheme, fails, noise, read_at
-from tffs.plugins.fsspec import ftp_login
 from tffs.plugins.fsspec.factory import Factory
-from tffs.plugins.fsspec.ftp import Ftp
+from tffs.plugins.ftp import Ftp, login
 
 CONTENT = noise(6 << 20)
 
 
 @pytest.fixture
 def warnings(caplog):
-    ftp_login._warn_once.cache_clear()
+    login._warn_once.cache_clear()
     return lambda: [record.getMessage() for record in caplog.records if record.name == "tffs"]
 
 
@@ -27,7 +26,7 @@ def warnings(caplog):
 def test_transfers_resume_the_tls_session_even_after_one_was_broken_off(ftps, monkeypatch, version):
     context = ssl.create_default_context(cafile=ftps.options["verify"])
     context.maximum_version = ssl.TLSVersion[version]
-    monkeypatch.setattr(ftp_login, "_tls_context", lambda verify: context)
+    monkeypatch.setattr(login, "_tls_context", lambda verify: context)
     scheme = Scheme.on(ftps, retries=0)
     scheme.write("f", CONTENT)
     assert (ftps.folder / "f").read_bytes() == CONTENT

@@ -12,9 +12,10 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from tffs.deploy import CommandError, output
+from tffs.deploy import output
 from tffs.deploy.pack import dependencies, library, pip, target
 from tffs.deploy.pack.wheels import SDK, Wheel, sdk_wheel
+from tffs.errors import CommandError
 from tffs.schemes import manifest, registry
 from tffs.schemes.discovery import GROUP
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from tffs.deploy import CommandError
 from tffs.deploy.pack import pip
 from tffs.deploy.pack.target import Target
 from tffs.deploy.pack.wheels import SDK, Wheel
+from tffs.errors import CommandError
 
 UNRELATED = "tffs"
 """On PyPI, this name is somebody else's package."""

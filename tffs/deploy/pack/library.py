@@ -7,8 +7,8 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from tffs.deploy import CommandError
 from tffs.deploy.pack import pip
+from tffs.errors import CommandError
 
 BOOT = "boot.py"
 SITE = "site"

@@ -13,8 +13,7 @@ import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
-from tffs.deploy import CommandError
-from tffs.errors import redact
+from tffs.errors import CommandError, redact
 
 Word = str | Path
 

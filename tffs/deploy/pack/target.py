@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from packaging.requirements import Requirement
 
-from tffs.deploy import CommandError
+from tffs.errors import CommandError
 from tffs.schemes.manifest import this_platform, this_python
 
 _OLD_NAMES = {5: "manylinux1", 12: "manylinux2010", 17: "manylinux2014"}

@@ -12,7 +12,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import parse_wheel_filename
 
-from tffs.deploy import CommandError
+from tffs.errors import CommandError
 from tffs.schemes.discovery import GROUP
 
 SDK = "tffs-sdk"

@@ -21,8 +21,8 @@ from typing import Any
 
 from tffs.core import paths
 from tffs.errors import cause_of
-from tffs.integrations.files import copying
-from tffs.integrations.files.locations import LocalLocation, Location
+from tffs.files import copying
+from tffs.files.locations import LocalLocation, Location
 
 log = logging.getLogger("tffs")
 

@@ -9,8 +9,8 @@ import json
 import os
 from typing import Any
 
-from tffs.integrations import staging
-from tffs.integrations.files.locations import LocalLocation, Location, locate
+from tffs.files import staging
+from tffs.files.locations import LocalLocation, Location, locate
 from tffs.integrations.keras import file_sets
 from tffs.integrations.op_errors import as_op_errors, with_op_errors
 from tffs.integrations.patching import Call, intercept

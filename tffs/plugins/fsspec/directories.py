@@ -12,7 +12,7 @@ import tffs
 from tffs.plugins.fsspec import traits
 from tffs.plugins.fsspec.files import STEP, Files
 from tffs.plugins.fsspec.stat import has_size, is_link, stat_of
-from tffs.plugins.network.host_names import refuse_to_empty, replace_in_steps
+from tffs.plugins.network.file_servers import refuse_to_empty, replace_in_steps
 
 
 class Directories(Files, tffs.Filesystem):

@@ -28,7 +28,7 @@ from tffs.plugins.fsspec.instances import Instances
 from tffs.plugins.fsspec.stat import has_size, stat_of
 from tffs.plugins.network import event_loop
 from tffs.plugins.network.errors import is_transient
-from tffs.plugins.network.host_names import ServerPaths
+from tffs.plugins.network.file_servers import ServerPaths
 from tffs.plugins.network.sequential_reader import SequentialReader
 
 STEP = 4 << 20

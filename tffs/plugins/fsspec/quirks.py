@@ -105,7 +105,7 @@ _BY_CLASS = {
         default_keywords={"retries": 0},  # tffs retries, and its own would take half a minute for each attempt.
         survives_fork=False,
     ),
-    "tffs.integrations.fsspec_view.SchemeFileSystem": Quirks(is_thread_safe=True),
+    "tffs.files.view.SchemeFileSystem": Quirks(is_thread_safe=True),
     "webdav4.fsspec.WebdavFileSystem": Quirks(
         is_thread_safe=True,
         unspellable=re.compile(

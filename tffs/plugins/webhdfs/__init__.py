@@ -16,7 +16,7 @@ import tffs
 from tffs import Code
 from tffs.plugins.keywords import refuse_unknown
 from tffs.plugins.network import errors
-from tffs.plugins.network.host_names import Appender, ServerPaths, refuse_to_empty, replace_in_steps
+from tffs.plugins.network.file_servers import Appender, ServerPaths, refuse_to_empty, replace_in_steps
 from tffs.plugins.webhdfs.cluster import Cluster
 
 _DEFAULT_PORT = 9870

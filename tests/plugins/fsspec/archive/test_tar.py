@@ -10,7 +10,7 @@ import pytest
 
 from tests.plugins.fsspec.archive.making import tar_of
 from tests.support.schemes import Scheme, fails, noise
-from tffs.plugins.fsspec.archive import Tar
+from tffs.plugins.archives import Tar
 from tffs.plugins.fsspec.factory import Factory
 
 pytestmark = pytest.mark.every_version

@@ -13,7 +13,7 @@ import pytest
 
 from tests.plugins.web import Relay
 from tests.support.schemes import Scheme, fails
-from tffs.plugins.fsspec.ssh import config, host_key
+from tffs.plugins.sftp import config, host_key
 
 KINDS = {"ed25519": "ssh-ed25519", "ecdsa": "ecdsa-sha2-nistp256", "rsa": "ssh-rsa", "other": "ssh-ed25519"}
 KEYS = {name: asyncssh.generate_private_key(kind) for name, kind in KINDS.items()}

@@ -18,10 +18,10 @@ from fsspec.utils import isfilelike, stringify_path
 
 from tffs.base import Stat
 from tffs.core import paths
-from tffs.integrations.files import copying
-from tffs.integrations.files.locations import LocalLocation, Location, SchemeLocation
-from tffs.integrations.files.os_errors import ABSENT
-from tffs.integrations.files.writing import PIECE_SIZE, FileWriter, SeekableWriter, TextWriter
+from tffs.files import copying
+from tffs.files.locations import LocalLocation, Location, SchemeLocation
+from tffs.files.os_errors import ABSENT
+from tffs.files.writing import PIECE_SIZE, FileWriter, SeekableWriter, TextWriter
 from tffs.schemes import lookup
 
 

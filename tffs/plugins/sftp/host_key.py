@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import paramiko
 
 import tffs
-from tffs.plugins.fsspec.ssh import known_hosts
+from tffs.plugins.sftp import known_hosts
 
 log = logging.getLogger("tffs")
 

@@ -13,8 +13,8 @@ from typing import Any, Literal
 
 from packaging.utils import canonicalize_name
 
-from tffs.deploy.diagnose import schemes
-from tffs.deploy.diagnose.secrets import Secrets, other_output_diverted
+from tffs.commands import schemes
+from tffs.commands.secrets import Secrets, other_output_diverted
 from tffs.deploy.pack.dependencies import UNRELATED, is_tensorflow
 from tffs.deploy.pack.wheels import SDK
 from tffs.errors import Code, cause_of

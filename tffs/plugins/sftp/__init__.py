@@ -12,11 +12,11 @@ from paramiko.sftp import CMD_DATA, CMD_READ, CMD_STATUS, CMD_WRITE, int64
 import tffs
 from tffs.plugins.fsspec.factory import Factory
 from tffs.plugins.fsspec.pool import Pool
-from tffs.plugins.fsspec.ssh.host_key import policy_of
-from tffs.plugins.fsspec.ssh.login import PARAMIKO_KEYWORDS, Login
 from tffs.plugins.keywords import refuse_unknown
 from tffs.plugins.network import errors
-from tffs.plugins.network.host_names import ServerPaths, refuse_to_empty, replace_in_steps
+from tffs.plugins.network.file_servers import ServerPaths, refuse_to_empty, replace_in_steps
+from tffs.plugins.sftp.host_key import policy_of
+from tffs.plugins.sftp.login import PARAMIKO_KEYWORDS, Login
 
 _CONNECTIONS = 4
 _PACKET = 32 << 10  # Every server accepts requests of this size.

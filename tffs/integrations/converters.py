@@ -11,12 +11,12 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+from tffs.files import copying
+from tffs.files.locations import locate
+from tffs.files.staging import staged, stand_in
 from tffs.host.ffi import loader
-from tffs.integrations.files import copying
-from tffs.integrations.files.locations import locate
 from tffs.integrations.op_errors import as_op_errors, with_op_errors
 from tffs.integrations.patching import Call, Function, intercept, is_ours, patch
-from tffs.integrations.staging import staged, stand_in
 
 _CONVERT = "tensorflow.lite.python.convert"
 _MLIR = "tensorflow.python.pywrap_mlir"

@@ -9,9 +9,9 @@ import zipfile
 import zlib
 
 import tffs
-from tffs.plugins.fsspec.archive.plugin import Archive
-from tffs.plugins.fsspec.archive.tree import File, Link
-from tffs.plugins.fsspec.archive.zip_member import ZipMember
+from tffs.plugins.archives.plugin import Archive
+from tffs.plugins.archives.tree import File, Link
+from tffs.plugins.archives.zip_member import ZipMember
 from tffs.plugins.network.sequential_reader import SequentialReader
 
 _UTF8_FLAG = 0x800

@@ -12,8 +12,7 @@ from tffs.core.cache.disk.folder import Folder
 from tffs.core.cache.reader import CachedReader
 from tffs.core.calls import tasks
 from tffs.core.operations import Operations
-from tffs.deploy import CommandError
-from tffs.errors import RegistrationError, StatusError, cause_of, redact_uri
+from tffs.errors import CommandError, RegistrationError, StatusError, cause_of, redact_uri
 from tffs.schemes import config, lookup
 
 

@@ -12,8 +12,8 @@ from typing import Any
 import paramiko
 
 import tffs
-from tffs.plugins.fsspec.ssh import config
-from tffs.plugins.fsspec.ssh.host_key import HostKeyCheck, policy_of
+from tffs.plugins.sftp import config
+from tffs.plugins.sftp.host_key import HostKeyCheck, policy_of
 
 PARAMIKO_KEYWORDS = inspect.signature(paramiko.SSHClient.connect).parameters.keys() - {"self", "hostname"}
 _TIMEOUTS = ("timeout", "banner_timeout", "auth_timeout", "channel_timeout")

@@ -11,11 +11,10 @@ import threading
 from tqdm import tqdm
 
 from tffs.base import Stat
-from tffs.deploy import CommandError
-from tffs.errors import RegistrationError, cause_of
-from tffs.integrations.files import copying
-from tffs.integrations.files.locations import Location, locate
-from tffs.integrations.files.writing import PIECE_SIZE
+from tffs.errors import CommandError, RegistrationError, cause_of
+from tffs.files import copying
+from tffs.files.locations import Location, locate
+from tffs.files.writing import PIECE_SIZE
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -10,7 +10,7 @@ def filesystem(scheme: str, /) -> Any:
 
     The scheme may be registered, or only built in, installed or configured. TensorFlow is not imported.
     """
-    from tffs.integrations.fsspec_view import view_of
+    from tffs.files.view import view_of
 
     if not isinstance(scheme, str):
         raise TypeError(f"a scheme is a string such as 's3', not {type(scheme).__name__}")

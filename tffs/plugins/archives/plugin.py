@@ -4,8 +4,8 @@ import logging
 from collections.abc import Iterable
 
 import tffs
-from tffs.plugins.fsspec.archive.source import FetchError, Source
-from tffs.plugins.fsspec.archive.tree import Tree
+from tffs.plugins.archives.source import FetchError, Source
+from tffs.plugins.archives.tree import Tree
 from tffs.plugins.fsspec.factory import Factory
 
 log = logging.getLogger("tffs")

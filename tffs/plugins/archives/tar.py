@@ -9,9 +9,9 @@ from typing import Any
 import fsspec.compression
 
 import tffs
-from tffs.plugins.fsspec.archive.plugin import Archive
-from tffs.plugins.fsspec.archive.source import FetchError, View
-from tffs.plugins.fsspec.archive.tree import File, Link
+from tffs.plugins.archives.plugin import Archive
+from tffs.plugins.archives.source import FetchError, View
+from tffs.plugins.archives.tree import File, Link
 from tffs.plugins.network.sequential_reader import SequentialReader
 
 _EXTENDED_HEADERS = (b"x", b"X", b"g", b"K", b"L")  # pax headers, and GNU's long names.

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from tffs.base import Stat
 from tffs.core.calls import cancellation, tasks
-from tffs.integrations.files.locations import Location, SchemeLocation
-from tffs.integrations.files.writing import PIECE_SIZE, Draft
+from tffs.files.locations import Location, SchemeLocation
+from tffs.files.writing import PIECE_SIZE, Draft
 
 _BATCH = 64
 

@@ -17,9 +17,9 @@ from tffs.core.calls import tasks
 from tffs.core.calls.layer import unwrap
 from tffs.core.operations import Operations, abilities
 from tffs.errors import redact_uri
-from tffs.integrations.files.os_errors import ABSENT, as_os_errors
-from tffs.integrations.files.reading import FileReader
-from tffs.integrations.files.writing import Draft
+from tffs.files.os_errors import ABSENT, as_os_errors
+from tffs.files.reading import FileReader
+from tffs.files.writing import Draft
 from tffs.schemes import lookup
 
 _URI = re.compile(r"[A-Za-z][A-Za-z0-9.+_-]*://")

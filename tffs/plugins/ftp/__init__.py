@@ -12,11 +12,11 @@ from functools import partial
 import tffs
 from tffs import Code
 from tffs.plugins.fsspec.factory import Factory
-from tffs.plugins.fsspec.ftp_login import Login, check_tls_keywords
 from tffs.plugins.fsspec.pool import Pool
 from tffs.plugins.fsspec.stat import stat_of
+from tffs.plugins.ftp.login import Login, check_tls_keywords
 from tffs.plugins.network import errors
-from tffs.plugins.network.host_names import Appender, ServerPaths, refuse_to_empty, replace_in_steps
+from tffs.plugins.network.file_servers import Appender, ServerPaths, refuse_to_empty, replace_in_steps
 from tffs.plugins.network.sequential_reader import SequentialReader
 
 _CONNECTIONS = 4

@@ -7,8 +7,8 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 
-from tffs.integrations.files import copying
-from tffs.integrations.files.locations import LocalLocation, Location, locate
+from tffs.files import copying
+from tffs.files.locations import LocalLocation, Location, locate
 
 Upload = Callable[[LocalLocation, Location], None]
 """Sends what was written at a local path, and beside it, to a target."""

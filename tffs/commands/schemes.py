@@ -5,11 +5,10 @@ import json
 from dataclasses import asdict, dataclass, field
 
 from tffs.base import Filesystem, ObjectStore
+from tffs.commands.secrets import Secrets, other_output_diverted
 from tffs.core.calls.layer import unwrap
 from tffs.core.operations import Operations, abilities
-from tffs.deploy import CommandError
-from tffs.deploy.diagnose.secrets import Secrets, other_output_diverted
-from tffs.errors import RegistrationError, cause_of
+from tffs.errors import CommandError, RegistrationError, cause_of
 from tffs.schemes import available
 from tffs.schemes.registry import Binding
 

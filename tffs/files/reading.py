@@ -8,7 +8,7 @@ from typing import Any
 
 from tffs.base import Stat
 from tffs.errors import redact_uri
-from tffs.integrations.files.os_errors import as_os_errors
+from tffs.files.os_errors import as_os_errors
 
 _BUFFER_SIZE = 64 << 10
 

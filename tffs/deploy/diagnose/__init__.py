@@ -1,1 +1,0 @@
-"""`tffs doctor` and `tffs schemes`: reports on this environment."""
