@@ -9,8 +9,8 @@ from tffs.core.cache.settings import cache
 from tffs.core.calls.metrics import stats
 from tffs.core.calls.progress import io_timeout, report_progress, report_waiting
 from tffs.errors import Code, RegistrationError, StatusError
+from tffs.files.filesystem import filesystem
 from tffs.files.staging import staged
-from tffs.filesystem import filesystem
 from tffs.integrations import activation as _activation
 from tffs.integrations.checkpoints import latest_checkpoint
 from tffs.schemes import registry as _registry
