@@ -38,12 +38,12 @@ FAST_LINK = Group(
     contenders=_with_each_provider("benchmarks.fast_link"),
     tables=report.against_tensorflow_io,
     rows={
-        "fast_one_file": Row("One TFRecord file, 256 MB", 1),
-        "fast_shards": Row("16 shards in parallel, 256 MB", 1),
-        "fast_small_files": Row("400 small files", 1),
-        "fast_one_file_busy": Row("One TFRecord file, beside a busy thread", 0.9),
-        "fast_shards_busy": Row("16 shards, beside a busy thread", 0.9),
-        "fast_small_files_busy": Row("400 small files, beside a busy thread", 0.9),
+        "fast_one_file": Row("Read one 256 MB TFRecord file", 1),
+        "fast_shards": Row("Read 16 shards of 16 MB", 1),
+        "fast_small_files": Row("Read 400 files of 100 kB", 1),
+        "fast_one_file_busy": Row("Read one file while Python is busy", 0.9),
+        "fast_shards_busy": Row("Read 16 shards while Python is busy", 0.9),
+        "fast_small_files_busy": Row("Read 400 files while Python is busy", 0.9),
     },
 )
 SLOW_LINK = Group(
@@ -53,18 +53,18 @@ SLOW_LINK = Group(
     contenders=_with_each_provider("benchmarks.workloads") | {"floor": "benchmarks.floor"},
     tables=report.against_tensorflow_io,
     rows={
-        "tfrecord_one_file": Row("One TFRecord file, 256 MB", 2.5),
-        "tfrecord_16_shards": Row("16 shards in parallel, 256 MB", 1),
-        "text_lines": Row("Text lines, 32 MB", 15),
-        "small_files": Row("400 small files", 1.5),
-        "checkpoint_save": Row("Checkpoint save, 256 MiB", 2),
-        "checkpoint_restore": Row("Checkpoint restore", 8),
-        "glob": Row("Glob, 400 files", 30),
-        "walk": Row("Walk", 30),
-        "rmtree": Row("Rmtree, 100 files", 30),
-        "tfrecord_one_file_busy": Row("One TFRecord file, beside a busy thread", 0.9),
-        "tfrecord_16_shards_busy": Row("16 shards, beside a busy thread", 0.9),
-        "small_files_busy": Row("400 small files, beside a busy thread", 0.9),
+        "tfrecord_one_file": Row("Read one 256 MB TFRecord file", 2.5),
+        "tfrecord_16_shards": Row("Read 16 shards of 16 MB", 1),
+        "text_lines": Row("Read 32 MB of text lines", 15),
+        "small_files": Row("Read 400 files of 100 kB", 1.5),
+        "checkpoint_save": Row("Save a 256 MiB checkpoint", 2),
+        "checkpoint_restore": Row("Restore that checkpoint", 8),
+        "glob": Row("Glob among 400 files", 30),
+        "walk": Row("Walk 20 folders", 30),
+        "rmtree": Row("Delete 100 files", 30),
+        "tfrecord_one_file_busy": Row("Read one file while Python is busy", 0.9),
+        "tfrecord_16_shards_busy": Row("Read 16 shards while Python is busy", 0.9),
+        "small_files_busy": Row("Read 400 files while Python is busy", 0.9),
     },
 )
 CACHE = Group(
@@ -75,14 +75,14 @@ CACHE = Group(
     tables=report.with_the_cache,
     slow_for_peer="cache_images",
     rows={
-        "cache_images": Row("First epoch of 2,000 images, against no cache", 5, peer_target=10),
-        "cache_shards": Row("First pass over 16 shards, 256 MB, against no cache", 0.85),
-        "cache_images_again": Row("Second epoch of the images, against `local://`", 0.8),
-        "cache_shards_again": Row("Five more passes over the shards, against `local://`", 0.8),
-        "cache_new_process": Row("The images in a new process on a warm cache, against `local://`"),
-        "cache_half_fits": Row("Third pass over the shards with room for half, against no cache"),
-        "cache_entries_start": Row("First file beside 100,000 entries, against 10,000"),
-        "cache_entries": Row("2,000 misses and hits beside 100,000 entries, against 10,000", 0.75),
+        "cache_images": Row("First epoch of 2,000 images (baseline: no cache)", 5, peer_target=10),
+        "cache_shards": Row("First epoch of 16 shards (baseline: no cache)", 0.85),
+        "cache_images_again": Row("Second epoch of the images (baseline: `local://`)", 0.8),
+        "cache_shards_again": Row("Five later epochs of the shards (baseline: `local://`)", 0.8),
+        "cache_new_process": Row("A new job reads the cached images (baseline: `local://`)"),
+        "cache_half_fits": Row("Third epoch when half the shards fit (baseline: no cache)"),
+        "cache_entries_start": Row("First read when the cache holds 100,000 files (baseline: 10,000)"),
+        "cache_entries": Row("Read 2,000 new files twice when it holds 100,000 (baseline: 10,000)", 0.75),
     },
 )
 LOCAL = Group(
@@ -92,12 +92,12 @@ LOCAL = Group(
     contenders={NEW: "benchmarks.in_process"},
     tables=report.against_baseline,
     rows={
-        "read_records": Row("`local://`: TFRecord file, 256 MB", 0.85),
-        "save_checkpoint": Row("`local://`: checkpoint save", 0.85),
-        "restore_checkpoint": Row("`local://`: checkpoint restore", 0.85),
+        "read_records": Row("`local://`: read one 256 MB TFRecord file", 0.85),
+        "save_checkpoint": Row("`local://`: save a 256 MiB checkpoint", 0.85),
+        "restore_checkpoint": Row("`local://`: restore that checkpoint", 0.85),
         "write_small_records": Row("`local://`: write 200,000 records of 100 bytes", 0.2),
-        "read_beside_busy_thread": Row("`local://`: TFRecord file, beside a busy thread", 0.3),
-        "minimal_plugin": Row("Minimal plugin with 30 ms of latency: TFRecord file, 64 MB"),
+        "read_beside_busy_thread": Row("`local://`: read one file while Python is busy", 0.3),
+        "minimal_plugin": Row("A two-method plugin reads 64 MB with 30 ms of latency"),
     },
 )
 SCALING = Group(
@@ -109,8 +109,8 @@ SCALING = Group(
     rows={
         "scale_write": Row("Write 256 MiB"),
         "scale_read": Row("Read 256 MiB"),
-        "scale_glob": Row("Glob 500 keys"),
-        "scale_rmtree": Row("Rmtree 500 keys"),
+        "scale_glob": Row("Glob 500 files"),
+        "scale_rmtree": Row("Delete 500 files"),
     },
 )
 

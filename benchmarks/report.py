@@ -56,7 +56,7 @@ class Results:
 def against_tensorflow_io(results: Results, rows: Rows) -> str:
     def costs(field: str, digits: int) -> list[str]:
         medians = [[results.median(name, contender, field) for contender in (PEER, OLD, NEW)] for name in rows]
-        return [" / ".join(f"{median:.{digits}f}" for median in row if not math.isnan(median)) for row in medians]
+        return ["/".join(f"{median:.{digits}f}" for median in row if not math.isnan(median)) for row in medians]
 
     titles = [row.title for row in rows.values()]
     speeds = {
@@ -64,7 +64,7 @@ def against_tensorflow_io(results: Results, rows: Rows) -> str:
         "tensorflow-io": [results.seconds(name, PEER) for name in rows],
         "tffs, TF 2.16": [results.seconds(name, OLD) for name in rows],
         "tffs, TF 2.22": [results.seconds(name, NEW) for name in rows],
-        "Floor": [results.seconds(name, "floor") for name in rows],
+        "Without TensorFlow": [results.seconds(name, "floor") for name in rows],
         "Speed-up, 2.16": [times(results.ratio(name, PEER, OLD)) for name in rows],
         "Speed-up, 2.22": [times(results.ratio(name, PEER, NEW)) for name in rows],
     }
@@ -111,10 +111,10 @@ def growth(results: Results, rows: Rows) -> str:
     return table(
         {
             "Seconds": [row.title for row in rows.values()],
-            "As named": [results.seconds(name, "1") for name in rows],
+            "At this size": [results.seconds(name, "1") for name in rows],
             "Ten times as much": [results.seconds(name, "10") for name in rows],
             "Growth": [times(results.ratio(name, "10", "1")) for name in rows],
-            "Peak buffers, MiB": [f"{small:.0f} / {large:.0f}" for small, large in buffers],
+            "Peak buffers, MiB": [f"{small:.0f}/{large:.0f}" for small, large in buffers],
         }
     )
 
