@@ -13,7 +13,7 @@ from tests.support.schemes import Scheme, fails, noise, read_at, read_on
 from tffs.core import fork
 from tffs.core.calls import backend, cancellation, clock, tasks
 from tffs.core.calls.cancellation import Token
-from tffs.core.calls.link import Attempt, Link
+from tffs.core.calls.link import Attempt, NetworkLink
 
 MIB = 1 << 20
 
@@ -115,7 +115,7 @@ def begin(link, size=8 * MIB, is_upload=False):
 
 @pytest.mark.parametrize(("seconds", "at_once"), [(32, 2), (0.1, 16)])
 def test_as_many_transfers_run_at_once_as_the_link_can_carry(now, seconds, at_once):
-    link = Link(timeout=60)
+    link = NetworkLink(timeout=60)
     first = [begin(link) for _ in range(4)]
     now[0] += seconds
     for attempt in first:
@@ -135,7 +135,7 @@ def test_as_many_transfers_run_at_once_as_the_link_can_carry(now, seconds, at_on
 
 @pytest.mark.parametrize(("peer_seconds", "crawls"), [(0.1, True), (9, False)])
 def test_transfer_crawls_only_beside_a_much_faster_one(now, peer_seconds, crawls):
-    link = Link(timeout=60)
+    link = NetworkLink(timeout=60)
     slow, peer = begin(link), begin(link)
     now[0] = peer_seconds
     link.end(peer, peer.size)
@@ -144,7 +144,7 @@ def test_transfer_crawls_only_beside_a_much_faster_one(now, peer_seconds, crawls
 
 
 def test_upload_does_not_crawl_because_downloads_are_faster(now):
-    link = Link(timeout=60)
+    link = NetworkLink(timeout=60)
     upload, download = begin(link, is_upload=True), begin(link)
     now[0] = 0.1
     link.end(download, download.size)
@@ -154,7 +154,7 @@ def test_upload_does_not_crawl_because_downloads_are_faster(now):
 
 @pytest.mark.parametrize("others", ["are uploads", "belong to the parent process"])
 def test_download_does_not_wait_for_transfers_that_are_not_in_its_way(monkeypatch, others):
-    link = Link(timeout=60)
+    link = NetworkLink(timeout=60)
     for _ in range(4):
         begin(link, is_upload=others == "are uploads")
     if others == "belong to the parent process":

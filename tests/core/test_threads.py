@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from tests.core.stores import Plain
 from tests.support.schemes import Scheme, fails
 from tffs.core.calls import tasks
-from tffs.core.calls.backend import Call
+from tffs.core.calls.backend import PluginCall
 
 
 def test_48_writers_need_at_most_128_threads():
@@ -33,7 +33,7 @@ def test_each_nested_deeper_than_there_are_threads_ends():
 
 
 def test_plugins_that_use_another_scheme_on_every_thread_do_not_deadlock(monkeypatch):
-    monkeypatch.setattr(Call, "pool", tasks.Pool(4))
+    monkeypatch.setattr(PluginCall, "pool", tasks.ThreadPool(4))
     (below := Plain())["f"] = b"data"
     inner, everyone = Scheme(below), threading.Barrier(4)
 
@@ -48,7 +48,7 @@ def test_plugins_that_use_another_scheme_on_every_thread_do_not_deadlock(monkeyp
 
 
 def test_store_that_hangs_on_every_thread_leaves_other_schemes_working(monkeypatch):
-    monkeypatch.setattr(Call, "pool", tasks.Pool(2))
+    monkeypatch.setattr(PluginCall, "pool", tasks.ThreadPool(2))
     hanging, over = Plain(), threading.Event()
     hanging.before = lambda method: over.wait(60)
     dead = Scheme(hanging, timeout=0.5)

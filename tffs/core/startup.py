@@ -7,7 +7,7 @@ from typing import Any
 from tffs.base import Filesystem, ObjectStore
 from tffs.core import fork, green_threads
 from tffs.core.cache.layer import CacheLayer
-from tffs.core.calls.backend import Backend, Call, Policy
+from tffs.core.calls.backend import Backend, PluginCall, Policy
 from tffs.core.calls.completion import Completion, completed
 from tffs.core.calls.layer import Layer, Plugin, unwrap
 from tffs.core.dirs.flat import FlatDirectories
@@ -45,7 +45,7 @@ class LazyStore:
         self._scheme, self._find_factory, self._policy = scheme, find_factory, policy
         # By process. A child keeps the parent's, because freeing it could close the parent's connections.
         self._stores: dict[int, Store] = {}
-        self._builds: dict[int, Call[Store]] = {}
+        self._builds: dict[int, PluginCall[Store]] = {}
 
     def get(self) -> Store:
         pid = fork.this_process()
@@ -65,12 +65,12 @@ class LazyStore:
             raise StatusError(code, message) from error
         return store
 
-    def _build(self, pid: int) -> Call[Store]:
+    def _build(self, pid: int) -> PluginCall[Store]:
         """One build serves all the threads that arrive at once."""
         # Imports run on this thread, which may itself be in the middle of importing the plugin's module.
         factory = self._find_factory()
         starter = Backend(self._scheme, Filesystem(), self._policy)
-        mine = Call(starter, lambda: self._wrap(starter.request("start", "", _call_factory, factory)), 0)
+        mine = PluginCall(starter, lambda: self._wrap(starter.request("start", "", _call_factory, factory)), 0)
         if (build := self._builds.setdefault(pid, mine)) is mine:
             build.start()
         return build

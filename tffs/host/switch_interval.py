@@ -13,6 +13,7 @@ import time
 
 from tffs.core import fork
 from tffs.core.calls import tasks
+from tffs.core.truth import truth_of
 
 _DEFAULT, _SHORT = 0.005, 0.0001
 _IDLE_SECONDS = 1.0
@@ -28,7 +29,7 @@ def data_is_moving() -> None:
         _watcher.pop()
     except IndexError:
         return
-    if os.environ.get("TFFS_SWITCH_INTERVAL", "").strip().lower() in ("off", "0", "false", "no"):
+    if truth_of(os.environ.get("TFFS_SWITCH_INTERVAL", "")) is False:
         return
     _replace(_DEFAULT, _SHORT)
     try:

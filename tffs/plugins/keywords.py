@@ -1,7 +1,20 @@
-"""Refusing a keyword that a plugin does not know, so that a mistyped setting is never silently ignored."""
+"""Checking the keywords of a plugin, so that a mistyped setting is never silently ignored."""
 
 import difflib
 from collections.abc import Iterable
+
+_TRUE, _FALSE = ("1", "true", "yes", "on"), ("0", "f", "false", "no", "off")
+
+
+def is_false(value: object) -> bool:
+    return str(value).strip().lower() in _FALSE
+
+
+def flag(name: str, value: object) -> bool:
+    """A truth value, which may have come from the environment as text."""
+    if str(value).strip().lower() not in _TRUE + _FALSE:
+        raise ValueError(f"{name} must be true or false (or 1 or 0), not {value!r}")
+    return not is_false(value)
 
 
 def refuse_unknown(owner: str, given: Iterable[str], known: Iterable[str]) -> None:

@@ -1,6 +1,7 @@
 """The TOML file that `TFFS_CONFIG` names, as bindings and cache settings that are checked but not yet in force."""
 
 import codecs
+import contextlib
 import os
 import re
 import sys
@@ -8,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tffs.core.cache import settings as cache_settings
+from tffs.core.truth import truth_of
 from tffs.errors import RegistrationError, StatusError, redact
 from tffs.schemes import registry
 
@@ -18,12 +20,11 @@ else:
 
 _LARGEST = 1 << 20
 _REFERENCE = re.compile(r"\$\$\{|\$\{(?:(?P<name>[A-Za-z_][A-Za-z0-9_]*)\})?")
-_BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 # A variable is text, and these options of any scheme are not.
 _TYPED_OPTIONS: dict[str, tuple[Callable[[str], object], str]] = {
     "timeout": (float, "a number of seconds"),
     "retries": (int, "a whole number"),
-    "read_only": (lambda text: _BOOLEANS[text.lower()], "true or false"),
+    "read_only": (truth_of, "true or false"),
 }
 
 
@@ -90,10 +91,11 @@ def _binding(scheme: str, table: Any, path: str) -> registry.Binding:
     keywords = _expand(table, place, expanded)
     for option, (parse, expected) in _TYPED_OPTIONS.items():
         if isinstance(written := table.get(option), str) and "${" in written:
-            try:
-                keywords[option] = parse(keywords[option].strip())
-            except (KeyError, ValueError):
-                raise ValueError(f"{place}.{option} must be {expected}, which {written!r} does not give") from None
+            text, keywords[option] = keywords[option], None
+            with contextlib.suppress(ValueError):
+                keywords[option] = parse(text)
+            if keywords[option] is None:
+                raise ValueError(f"{place}.{option} must be {expected}, which {written!r} does not give")
     plugin = keywords.pop("plugin", scheme)
     if not isinstance(plugin, str):
         raise ValueError(f"{place}.plugin must be a string, not {type(plugin).__name__}")

@@ -15,6 +15,7 @@ from tffs.core.budget import budget
 from tffs.core.cache import settings as cache_settings
 from tffs.core.calls.backend import PathRoot, Policy
 from tffs.core.operations import Operations
+from tffs.core.truth import truth_of
 from tffs.errors import Code, RegistrationError, StatusError
 from tffs.host import workarounds
 from tffs.host.exit import sequence
@@ -200,10 +201,10 @@ def _policy(
 
 def wants_patches() -> bool:
     """Whether tffs may patch other libraries, which TFFS_PATCHES=off forbids."""
-    switch = os.environ.get("TFFS_PATCHES", "").strip().lower() or "on"
-    if switch not in ("on", "1", "true", "off", "0", "false"):
+    switch = os.environ.get("TFFS_PATCHES", "").strip() or "on"
+    if (is_on := truth_of(switch)) is None:
         raise RegistrationError(f"TFFS_PATCHES must be on or off, and is {switch!r}")
-    return switch in ("on", "1", "true")
+    return is_on
 
 
 def configure_process() -> None:

@@ -27,7 +27,7 @@ from tffs.core.budget import Buffer, Reservation, budget
 from tffs.core.cache.download import Download
 from tffs.core.cache.version import Version
 from tffs.core.calls import cancellation
-from tffs.core.calls.backend import Call
+from tffs.core.calls.backend import PluginCall
 from tffs.core.read.versions import ChangedError
 from tffs.errors import StatusError
 
@@ -62,7 +62,7 @@ class Prefetcher:
         self._queue: collections.deque[str] = collections.deque()
         self._large: dict[str, _Listing] = {}
         """The large files whose start was queued, and which the job has not opened yet."""
-        self._running: dict[str, Call[None]] = {}
+        self._running: dict[str, PluginCall[None]] = {}
         self._waiting_since: dict[int, float] = {}
         self._width = _AT_FIRST
         self._fastest = math.inf
@@ -147,7 +147,7 @@ class Prefetcher:
                 return
 
     def _start(self, path: str, memory: Reservation) -> None:
-        call = Call(self._backend, partial(self._run, path, [memory]), SMALL)
+        call = PluginCall(self._backend, partial(self._run, path, [memory]), SMALL)
         # It is listed as running first, so that a job that finds the path taken also finds the call to wait for.
         if self._running.setdefault(path, call) is call:
             if self._unopened.pop(path, None):

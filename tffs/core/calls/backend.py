@@ -33,7 +33,7 @@ from tffs.base import Reader, Stat
 from tffs.core import paths
 from tffs.core.calls import cancellation, layer, metrics, progress, recent_replies, results, tasks
 from tffs.core.calls.cancellation import Token, current
-from tffs.core.calls.link import SMALLEST_TRANSFER, Attempt, Link
+from tffs.core.calls.link import SMALLEST_TRANSFER, Attempt, NetworkLink
 from tffs.errors import TRANSIENT, Code, StatusError, cause_of, code_of, redact_uri
 
 T = TypeVar("T")
@@ -64,10 +64,10 @@ class Policy:
     retries: int = 10
 
 
-class Call(tasks.Task[T]):
+class PluginCall(tasks.Task[T]):
     """Plugin work on another thread, so that the caller can leave when it stalls."""
 
-    pool = tasks.Pool(76, tasks.start_batch_thread)
+    pool = tasks.ThreadPool(76, tasks.start_batch_thread)
 
     def __init__(self, backend: "Backend", function: Callable[[], T], size: int, changes: Sequence[str] = ()) -> None:
         super().__init__(function, Token(None, backend, backend.policy.timeout * (1 + size / _BYTES_PER_TIMEOUT)))
@@ -141,9 +141,9 @@ class Backend:
         self.remote: bool = plugin.remote
         self.width = tasks.WIDTH if self.remote else 1
         self.reports_version = self.defines("read_into")
-        self.link = Link(policy.timeout)
+        self.link = NetworkLink(policy.timeout)
         self._noticed_at = float("-inf")
-        self.cancelled_changes: set[Call[Any]] = set()
+        self.cancelled_changes: set[PluginCall[Any]] = set()
 
     def defines(self, name: str) -> bool:
         return layer.defines(self.plugin, name)
@@ -158,9 +158,9 @@ class Backend:
         method = results.read_into if self.reports_version else results.read
         return self.request("read", path, method, self.plugin, path, offset, buffer, size=len(buffer))
 
-    def start(self, function: Callable[[], T], *, size: int = 0, changes: Sequence[str] = ()) -> Call[T]:
+    def start(self, function: Callable[[], T], *, size: int = 0, changes: Sequence[str] = ()) -> PluginCall[T]:
         """Begin `function` in the background. The requests that it makes share one deadline."""
-        call = Call(self, function, size, changes)
+        call = PluginCall(self, function, size, changes)
         call.start()
         return call
 

@@ -19,7 +19,7 @@ _loops: dict[int, asyncio.AbstractEventLoop] = {}
 
 
 class _BlockingWork(tasks.Task[None]):
-    pool = tasks.Pool(32)
+    pool = tasks.ThreadPool(32)
 
 
 class _Executor(concurrent.futures.ThreadPoolExecutor):

@@ -50,7 +50,7 @@ class _Direction:
         return total
 
 
-class Link:
+class NetworkLink:
     def __init__(self, timeout: float) -> None:
         self.moved_at = float("-inf")
         """When a request last succeeded or reported progress."""

@@ -4,11 +4,11 @@ from contextvars import ContextVar
 
 from tffs.core.calls import clock
 from tffs.core.calls.cancellation import current
-from tffs.core.calls.link import Attempt, Link
+from tffs.core.calls.link import Attempt, NetworkLink
 
 DEFAULT_TIMEOUT = 60.0
 
-running: ContextVar[tuple[Link, Attempt] | None] = ContextVar("running", default=None)
+running: ContextVar[tuple[NetworkLink, Attempt] | None] = ContextVar("running", default=None)
 """A context variable, so that it follows an `async def` method onto the event loop."""
 
 

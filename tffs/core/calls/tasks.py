@@ -57,7 +57,7 @@ def start_batch_thread(work: Callable[[], None]) -> None:
     _start_daemon(work_in_batch_mode)
 
 
-class Pool:
+class ThreadPool:
     """Threads that take tasks from a queue, and end when they have been idle for a while."""
 
     def __init__(self, limit: int, start_thread: Callable[[Callable[[], None]], object] = _start_daemon) -> None:
@@ -117,7 +117,7 @@ class Pool:
 class Task(Generic[T]):
     """One function, run once on a thread of `pool`."""
 
-    pool = Pool(32)
+    pool = ThreadPool(32)
 
     def __init__(self, function: Callable[[], T], token: Token) -> None:
         self.token = token

@@ -28,7 +28,7 @@ from collections.abc import Iterator
 from tffs.base import Stat
 from tffs.core.budget import AHEAD_SHARE, Buffer, budget
 from tffs.core.calls import tasks
-from tffs.core.calls.backend import Backend, Call
+from tffs.core.calls.backend import Backend, PluginCall
 from tffs.core.read import source
 
 SMALLEST_REQUEST = 64 << 10
@@ -50,7 +50,7 @@ _resting: "weakref.WeakKeyDictionary[ReadAhead, tuple[float, collections.deque[B
 class Block:
     """A range that is fetched, or on its way. Without a `buffer` it lands in the caller's memory."""
 
-    def __init__(self, start: int, end: int, buffer: Buffer | None, call: Call[None] | None) -> None:
+    def __init__(self, start: int, end: int, buffer: Buffer | None, call: PluginCall[None] | None) -> None:
         self.start, self.end, self.buffer, self.call = start, end, buffer, call
 
 

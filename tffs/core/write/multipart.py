@@ -12,7 +12,7 @@ from functools import partial
 
 from tffs.base import Stat, Upload
 from tffs.core.calls import tasks
-from tffs.core.calls.backend import Backend, Call
+from tffs.core.calls.backend import Backend, PluginCall
 from tffs.core.calls.results import checked_stat
 from tffs.core.read.source import fetch
 from tffs.core.read.versions import ChangedError
@@ -49,7 +49,7 @@ class Multipart:
         self._first_size: int = backend.plugin.part_size
         self._may_download = True
         self._waiting: collections.deque[_Part] = collections.deque()
-        self._in_flight: collections.deque[tuple[_Part, Call[object]]] = collections.deque()
+        self._in_flight: collections.deque[tuple[_Part, PluginCall[object]]] = collections.deque()
 
     @property
     def part_size(self) -> int:

@@ -9,7 +9,7 @@ from typing import Any
 
 from tffs.core import fork
 from tffs.core.calls.cancellation import Token
-from tffs.core.calls.tasks import Pool, Task
+from tffs.core.calls.tasks import Task, ThreadPool
 from tffs.errors import Code, StatusError, cause_of, code_of, redact_uri
 from tffs.host.gc import detect
 
@@ -26,7 +26,7 @@ class DeferredCall(Task[Any]):
     """A call on `uri` that runs on another thread, once the deferred call `after` has ended."""
 
     # `threading.Thread` waits for locks that the caller may hold, if the garbage collector has interrupted it.
-    pool = Pool(16, lambda work: _thread.start_new_thread(work, ()))
+    pool = ThreadPool(16, lambda work: _thread.start_new_thread(work, ()))
 
     def __init__(self, verb: str, uri: str, function: Callable[[], object], after: Task[Any] | None = None) -> None:
         def in_turn() -> object:

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 import botocore.session
 
-from tffs.plugins.keywords import refuse_unknown
+from tffs.plugins.keywords import flag, refuse_unknown
 
 REGION = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
@@ -105,14 +105,6 @@ def read(options: Mapping[str, Any]) -> Keywords:
     _check_together(keywords)
     _check_parameters(keywords)
     return keywords
-
-
-def flag(name: str, value: object) -> bool:
-    """A truth value, which may have come from the environment as text."""
-    text = str(value).lower()
-    if text not in ("1", "true", "yes", "on", "0", "false", "no", "off"):
-        raise ValueError(f"{name} must be true or false (or 1 or 0), not {value!r}")
-    return text in ("1", "true", "yes", "on")
 
 
 def check_endpoint(name: str, value: str) -> None:

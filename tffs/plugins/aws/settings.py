@@ -15,7 +15,8 @@ import botocore.regions
 import botocore.session
 import botocore.utils
 
-from tffs.plugins.aws.keywords import OPERATIONS, Keywords, check_endpoint, check_region, client_certificate, flag
+from tffs.plugins.aws.keywords import OPERATIONS, Keywords, check_endpoint, check_region, client_certificate
+from tffs.plugins.keywords import flag
 
 _HOST_LABEL = re.compile(r"[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]")
 _VARIABLES = ("AWS_", "S3_", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "REQUESTS_CA_BUNDLE", "SSL_CERT_")

@@ -16,7 +16,7 @@ from adlfs import AzureBlobFileSystem
 from tffs.plugins.azure.blobs import CONTAINER_AT_ACCOUNT, Blobs
 from tffs.plugins.azure.client import Client
 from tffs.plugins.azure.errors import invalid
-from tffs.plugins.keywords import refuse_unknown
+from tffs.plugins.keywords import is_false, refuse_unknown
 from tffs.plugins.network import event_loop
 from tffs.plugins.network.sequential_reader import holding
 
@@ -159,4 +159,4 @@ def _filesystem(options: dict[str, Any]) -> Any:
 
 
 def _is_on(variable: str) -> bool:
-    return os.environ.get(variable, "").strip().lower() not in ("", "0", "f", "false", "no", "off")
+    return not is_false(os.environ.get(variable, "").strip() or "off")
