@@ -4,17 +4,25 @@
 PYTHON ?=
 BIN := .venv/bin
 OLDEST := scripts/environment 3.10 2.16
+# Many tests wait for a deadline or a server, so three workers keep two cores busy. tests/conftest.py sets the order.
+WORKERS ?= 3
+PARALLEL := -n $(WORKERS) --dist loadfile --no-loadscope-reorder
 
 # The tests start hundreds of interpreters, and each would compile TensorFlow anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint tools stress matrix backends hdfs bench venv
+.PHONY: demo quick test lint tools stress matrix backends hdfs bench venv
 
 demo: venv  ## Train, checkpoint, resume, export and run TFLite, on an S3 server on loopback
 	$(BIN)/python examples/demo.py
 
+quick: venv  ## In about a minute: style, the core's tests, and the compliance suite on memory://
+	$(BIN)/ruff check .
+	$(BIN)/pytest -q $(PARALLEL) -m 'not slow and not stress' tests/abi tests/core tests/schemes $(ARGS)
+	$(BIN)/tffs check memory://
+
 test: venv  ## Run the tests; those that need a missing tool are skipped
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest $(PARALLEL) $(ARGS)
 
 lint: venv  ## Check style, types and layers
 	$(BIN)/ruff check .

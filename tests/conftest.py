@@ -1,12 +1,48 @@
-"""A clean environment for every test, and the servers that tests share."""
+"""A clean environment for every test, the order of the tests, and the servers that they share."""
 
 from tests.support import environment
 
 environment.isolate()
 
+import gc  # noqa: E402
+
 import pytest  # noqa: E402
 
 from tests.support import s3_servers  # noqa: E402
+
+# The files that start servers or many interpreters, roughly the slowest first. They get the marker `slow`.
+SLOW = (
+    "tests/plugins/test_compliance.py",
+    "tests/plugins/aws/test_compliance.py",
+    "tests/deploy/",
+    "tests/released/",
+    "tests/host/",
+    "tests/integrations/",
+    "tests/plugins/aws/",
+    "tests/plugins/fsspec/test_backends.py",
+    "tests/plugins/test_tensorflow.py",
+    "tests/testing/",
+    "tests/core/cache/test_s3.py",
+    "tests/core/cache/test_processes.py",
+    "tests/core/test_layer.py",
+)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Slow files go first. One that began last would keep a worker busy long after the others had finished."""
+
+    def rank(item):
+        return next((index for index, start in enumerate(SLOW) if item.nodeid.startswith(start)), len(SLOW))
+
+    items.sort(key=rank)
+    for item in items:
+        if rank(item) < len(SLOW):
+            item.add_marker(pytest.mark.slow)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Otherwise each full collection walks through all of TensorFlow's modules.
 
 
 @pytest.fixture(scope="session")

@@ -4,7 +4,7 @@ import pytest
 
 from tests.core.layered import KINDS, Counting
 from tests.support.schemes import Scheme
-from tests.testing.checking import Report
+from tests.testing.checking import COSTLY, Report
 from tests.testing.sound_plugins import Cloud
 from tffs.commands.schemes import describe
 from tffs.commands.secrets import Secrets
@@ -32,8 +32,9 @@ def test_layer_sees_the_calls_on_open_files_and_uploads(tmp_path):
 
 @pytest.mark.parametrize("kind", ["bare", "cloud", "folders", "handles"])
 def test_layer_over_each_kind_of_plugin_is_compliant(kind, tmp_path):
+    """Each kind passes the whole suite without a layer. The costly cases call no method that the others do not."""
     uri = f"layered.{kind}://{tmp_path if kind == 'handles' else ''}"
-    report = Report(uri, "--import", "tests/core/layered.py")
+    report = Report(uri, "--import", "tests/core/layered.py", "-k", f"not ({COSTLY})")
     report.assert_no_failure()
     assert not report.cases("unsupported")
     assert len(report.cases("passed")) >= 280

@@ -54,10 +54,10 @@ def test_generated_project_passes_its_own_tests_before_it_is_installed(project):
 
 
 def test_generated_plugin_passes_tffs_check(demo):
-    results = json.loads(
-        tffs("check", "demo://scratch", "--driver", "abi", "-k", "not scale", "--json", env=demo).stdout
-    )["results"]
-    assert sum(result["outcome"] == "passed" for result in results) >= 150
+    """The project's own tests have run the whole suite. Here the plugin is installed, and its store is a file."""
+    cases = "writes or freshness or threads or process"
+    results = json.loads(tffs("check", "demo://scratch", "--driver", "abi", "-k", cases, "--json", env=demo).stdout)
+    assert sum(result["outcome"] == "passed" for result in results["results"]) >= 50
 
 
 @pytest.mark.parametrize("format", ["wheel", "bundle", "so"])

@@ -13,9 +13,8 @@ from tests.plugins.servers import Store
 from tests.plugins.web import Site
 from tests.support.processes import CHECKOUT
 from tests.support.schemes import noise, write_config
+from tests.testing.checking import COSTLY
 
-# These two cases make about half of all the requests.
-COSTLY = "more_than_1000 or random_operations"
 # An in-memory store is not seen by a second process.
 ONE_PROCESS = "not another_process"
 
@@ -50,16 +49,18 @@ def data(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize(
-    "server", ["sftp", "ftp", *(pytest.param(name, marks=pytest.mark.stress) for name in ("ftps", "az"))]
-)
+def test_azure_complies(check, az):
+    check(az, at_least=300)
+
+
+@pytest.mark.parametrize("server", ["sftp", "ftp", pytest.param("ftps", marks=pytest.mark.stress)])
 def test_server_complies(check, request, server):
     check(request.getfixturevalue(server), "-k", f"not ({COSTLY})", at_least=300)
 
 
 @pytest.mark.stress
 @pytest.mark.timeout(1800)
-@pytest.mark.parametrize("server", ["sftp", "ftp", "az"])
+@pytest.mark.parametrize("server", ["sftp", "ftp"])
 def test_server_complies_in_the_costly_cases(check, request, server):
     check(request.getfixturevalue(server), "-k", COSTLY, at_least=2)
 

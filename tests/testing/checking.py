@@ -10,6 +10,18 @@ from tests.support.processes import CHECKOUT
 
 SCHEMES = ("--import", "tests.testing.schemes")
 
+# The whole suite runs once for each distinct backend. A variant of one runs the cases that can tell it apart, which
+# these expressions for `-k` choose.
+
+COSTLY = "more_than_1000 or random_operations"
+"""These two cases make about half of all the requests."""
+
+CARRYING_BYTES = f"(reads or writes or scale or cost or faults or process or names) and not ({COSTLY})"
+"""For another transport or TLS. They carry names and bytes, and do not decide what a path or a listing means."""
+
+ONLY_IN_TENSORFLOW = "workloads or process or threads"
+"""For the tensorflow driver, whose other cases reach a plugin in the same way as those of the abi driver."""
+
 NO_AWS_RETRIES = {"AWS_RETRY_MODE": "standard", "AWS_MAX_ATTEMPTS": "1"}
 """Without these variables, tensorflow-io's client retries until an outage is over."""
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.testing.checking import Report
+from tests.testing.checking import ONLY_IN_TENSORFLOW, Report
 
 DRIVERS = ["abi", "tensorflow"]
 
@@ -15,14 +15,12 @@ def assert_compliant(*arguments, env=None):
     return report
 
 
-@pytest.mark.every_version
-@pytest.mark.parametrize("driver", DRIVERS)
+@pytest.mark.parametrize("driver", [pytest.param("abi", marks=pytest.mark.every_version), "tensorflow"])
 def test_memory_is_compliant(driver):
     assert_compliant("memory://", "--driver", driver)
 
 
-@pytest.mark.every_version
-@pytest.mark.parametrize("driver", DRIVERS)
+@pytest.mark.parametrize("driver", ["abi", pytest.param("tensorflow", marks=pytest.mark.every_version)])
 def test_local_is_compliant_with_one_deviation(tmp_path, driver):
     report = assert_compliant(f"local://{tmp_path}", "--driver", driver)
     assert list(report.cases("deviation")) == ["rename_refuses_a_directory_as_source"]
@@ -34,7 +32,7 @@ def unfinished_uploads(server, bucket):
     return {upload["UploadId"] for upload in server.client.list_multipart_uploads(Bucket=bucket).get("Uploads", [])}
 
 
-# Every test run checks s3:// under both drivers in tests/plugins/aws/test_compliance.py.
+# Every test run checks s3:// in tests/plugins/aws/test_compliance.py.
 # moto is slow, and slower with each key, so the two cases with the most requests are left to MinIO.
 @pytest.mark.stress
 @pytest.mark.parametrize(
@@ -53,9 +51,16 @@ def test_s3_is_compliant_and_the_bucket_is_left_as_it_was(request, server, drive
     assert unfinished_uploads(server, bucket) <= uploads
 
 
-@pytest.mark.parametrize("driver", DRIVERS)
-def test_writable_example_is_compliant(driver):
-    assert_compliant("sqlite://", "--import", "examples/sqlite_store.py", "--driver", driver)
+def test_writable_example_is_compliant():
+    assert_compliant("sqlite://", "--import", "examples/sqlite_store.py")
+
+
+def test_writable_example_serves_tensorflows_workloads():
+    report = Report(
+        "sqlite://", "--import", "examples/sqlite_store.py", "--driver", "tensorflow", "-k", ONLY_IN_TENSORFLOW
+    )
+    report.assert_no_failure()
+    assert "checkpoint_restores_every_tensor" in report.cases("passed")
 
 
 @pytest.mark.parametrize("driver", DRIVERS)

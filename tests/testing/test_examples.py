@@ -10,10 +10,10 @@ import yaml
 
 import tffs
 from tests.support.processes import CHECKOUT, free_port, program, run_python, server
-from tests.testing.checking import Report
+from tests.testing.checking import COSTLY, Report
 from tffs.cli import main
 
-QUICK = ("-k", "not (1000_entries or random_operations)")
+QUICK = ("-k", f"not ({COSTLY})")
 VAULT = "vault://", "--import", "examples/encrypted.py"
 
 

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 from tests.support.s3_servers import allow
+from tests.testing.checking import CARRYING_BYTES, ONLY_IN_TENSORFLOW
 
 
 def check(uri, env, *options):
@@ -19,7 +20,8 @@ def test_minio_passes(minio):
 
 
 def test_minio_passes_over_tls_with_a_private_ca(secure_minio):
-    check(f"s3://{secure_minio.new_bucket()}/below", secure_minio.env, "--driver", "tensorflow")
+    cases = f"({CARRYING_BYTES}) or {ONLY_IN_TENSORFLOW}"
+    check(f"s3://{secure_minio.new_bucket()}/below", secure_minio.env, "--driver", "tensorflow", "-k", cases)
 
 
 def test_a_user_who_may_only_get_objects_passes(minio, tmp_path):
