@@ -32,7 +32,7 @@ def configured() -> dict[str, registry.Binding]:
     return load(path) if (path := _path()) else {}
 
 
-def configured_caches() -> list[cache_settings.Settings]:
+def configured_caches() -> list[cache_settings.CacheSettings]:
     if not (path := _path()):
         return []
     try:
@@ -112,7 +112,7 @@ def _binding(scheme: str, table: Any, path: str) -> registry.Binding:
         raise ValueError(f"[{place}]: {redact(message)}") from None
 
 
-def _cache(table: dict[str, Any], place: str) -> cache_settings.Settings:
+def _cache(table: dict[str, Any], place: str) -> cache_settings.CacheSettings:
     keywords = _expand(table, place, {})
     if unknown := [key for key in keywords if key not in cache_settings.KEYWORDS]:
         raise ValueError(f"{place}: unknown key {unknown[0]!r}; the keys are {', '.join(cache_settings.KEYWORDS)}")

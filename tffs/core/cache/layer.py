@@ -23,7 +23,7 @@ from tffs.base import Page, Stat
 from tffs.core import paths
 from tffs.core.cache import changes, settings
 from tffs.core.cache.prefix import CachedPrefix
-from tffs.core.cache.settings import Settings
+from tffs.core.cache.settings import CacheSettings
 from tffs.core.calls.layer import Layer
 from tffs.core.dirs.store import Store
 
@@ -41,8 +41,8 @@ class CacheLayer(Layer):
         self.raw_paths = inner.raw_paths
         self._scheme = scheme
         self._secret = os.urandom(16)
-        self._resolved: tuple[tuple[Settings, ...] | None, list[CachedPrefix]] = None, []
-        self._prefixes: dict[tuple[Settings, int], CachedPrefix] = {}
+        self._resolved: tuple[tuple[CacheSettings, ...] | None, list[CachedPrefix]] = None, []
+        self._prefixes: dict[tuple[CacheSettings, int], CachedPrefix] = {}
         keywords = inner.__tffs_cache__
         self._asked_by_plugin = [] if keywords is None else [settings.checked(f"{scheme}://", **keywords)]
 
@@ -61,7 +61,7 @@ class CacheLayer(Layer):
             self._resolved = in_force, found
         return found
 
-    def _prefix_for(self, wanted: Settings) -> CachedPrefix:
+    def _prefix_for(self, wanted: CacheSettings) -> CachedPrefix:
         if prefix := self._prefixes.get(key := (wanted, wanted.began_ns)):
             return prefix
         path = paths.resolve(wanted.prefix, self.store.root, self.raw_paths).rstrip("/")

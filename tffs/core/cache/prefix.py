@@ -9,7 +9,7 @@ from tffs.core.cache.disk import block
 from tffs.core.cache.disk.folder import folder_at
 from tffs.core.cache.prefetch import Prefetcher
 from tffs.core.cache.reader import CachedReader, block_buffer
-from tffs.core.cache.settings import Settings
+from tffs.core.cache.settings import CacheSettings
 from tffs.core.cache.version import Version, digest, tag_for
 from tffs.core.dirs.store import Store, unless
 from tffs.core.read.reader import FileReader
@@ -20,7 +20,7 @@ _ATTEMPTS = 2
 
 
 class CachedPrefix:
-    def __init__(self, store: Store, settings: Settings, path: str, secret: bytes) -> None:
+    def __init__(self, store: Store, settings: CacheSettings, path: str, secret: bytes) -> None:
         self.store, self.settings, self.path = store, settings, path
         self.folder = folder_at(settings.directory)
         self.prefetcher = Prefetcher(self)

@@ -18,7 +18,7 @@ _SMALLEST_SIZE = 8192
 
 
 @dataclass(frozen=True)
-class Settings:
+class CacheSettings:
     """How the files at or below one prefix are cached."""
 
     scheme: str
@@ -32,9 +32,9 @@ class Settings:
     """When the job asked for this cache. Data that nobody has used since may be evicted."""
 
 
-_by_source: dict[str, tuple[Settings, ...]] = {"environment": (), "config": (), "call": ()}
+_by_source: dict[str, tuple[CacheSettings, ...]] = {"environment": (), "config": (), "call": ()}
 
-in_force: tuple[Settings, ...] = ()
+in_force: tuple[CacheSettings, ...] = ()
 """Where two name the same prefix, the later one counts. Each change makes a new tuple."""
 
 
@@ -56,7 +56,7 @@ def cache(
     replace("call", [*(old for old in _by_source["call"] if old.prefix != prefix), new])
 
 
-def replace(source: str, new: list[Settings]) -> None:
+def replace(source: str, new: list[CacheSettings]) -> None:
     """Set all that one source asks for. Settings that were already in force keep what the process has learned."""
     global in_force
     before = {settings: settings for settings in _by_source[source]}
@@ -74,7 +74,7 @@ def read_environment() -> None:
 
 def checked(
     prefix: Any, directory: Any = None, max_size: Any = None, ttl: Any = None, prefetch: Any = True
-) -> Settings:
+) -> CacheSettings:
     if not isinstance(prefix, str):
         raise TypeError(f"the prefix must be a string, not {type(prefix).__name__}")
     if not (match := _PREFIX.fullmatch(prefix)) or "://" in match["path"].partition("?")[0]:
@@ -87,7 +87,7 @@ def checked(
     if not isinstance(prefetch, bool):
         raise TypeError(f"prefetch must be true or false, not {prefetch!r}")
     size = None if max_size is None else size_in_bytes(max_size)
-    return Settings(match["scheme"], prefix, directory_for(directory), size, ttl, prefetch)
+    return CacheSettings(match["scheme"], prefix, directory_for(directory), size, ttl, prefetch)
 
 
 def directory_for(given: Any) -> str:

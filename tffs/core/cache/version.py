@@ -9,7 +9,7 @@ from tffs.core.cache import changes
 from tffs.core.cache.disk import block
 from tffs.core.cache.disk.block import Fingerprint, OpenBlock
 from tffs.core.cache.disk.folder import Folder
-from tffs.core.cache.settings import Settings
+from tffs.core.cache.settings import CacheSettings
 
 _CLOCK_STEP_SECONDS = 2
 _RUN = os.urandom(16)
@@ -42,7 +42,7 @@ class Version:
         "_checked", "_folder", "_name", "_passes", "_settings", "as_of", "confirmed_at", "path", "stat", "tag",
     )  # fmt: skip
 
-    def __init__(self, settings: Settings, folder: Folder, path: str, name: str, stat: Stat, tag: bytes) -> None:
+    def __init__(self, settings: CacheSettings, folder: Folder, path: str, name: str, stat: Stat, tag: bytes) -> None:
         self.path, self.stat, self.tag = path, stat, tag
         self.confirmed_at = 0.0
         self.as_of = 0

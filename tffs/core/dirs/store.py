@@ -9,7 +9,7 @@ from tffs.core import paths
 from tffs.core.budget import AHEAD_SHARE, Buffer
 from tffs.core.calls import tasks
 from tffs.core.calls.backend import Backend, PathRoot
-from tffs.core.read.ahead import FIRST_REQUEST, Block
+from tffs.core.read.ahead import FIRST_REQUEST, PlannedRange
 from tffs.core.read.handle import HandleReader
 from tffs.core.read.ranged import RangeReader
 from tffs.core.write.spool import Spool
@@ -194,7 +194,7 @@ class Store(ABC):
             if buffer:
                 count, found = unless(Code.NOT_FOUND, backend.read, path, 0, buffer.view) or (0, None)
                 stat = self._check_readable(path, found)
-                return RangeReader(backend, path, stat, Block(0, count, buffer, None) if count else None), stat
+                return RangeReader(backend, path, stat, PlannedRange(0, count, buffer, None) if count else None), stat
         stat = self._check_readable(path, self.find(path))
         if holds_files:
             file = unless(Code.UNIMPLEMENTED, backend.request, "open", path, self.plugin.open_reader, path)

@@ -43,11 +43,13 @@ _RAMP = 16
 _PAUSE_SECONDS = 0.5
 
 _reading_ahead: "weakref.WeakSet[ReadAhead]" = weakref.WeakSet()
-_resting: "weakref.WeakKeyDictionary[ReadAhead, tuple[float, collections.deque[Block]]]" = weakref.WeakKeyDictionary()
+_resting: "weakref.WeakKeyDictionary[ReadAhead, tuple[float, collections.deque[PlannedRange]]]" = (
+    weakref.WeakKeyDictionary()
+)
 """Streams between two reads, oldest first, each with the time of its last read and its blocks."""
 
 
-class Block:
+class PlannedRange:
     """A range that is fetched, or on its way. Without a `buffer` it lands in the caller's memory."""
 
     def __init__(self, start: int, end: int, buffer: Buffer | None, call: PluginCall[None] | None) -> None:
@@ -57,7 +59,9 @@ class Block:
 class ReadAhead:
     """One run of reads, which is also called a stream."""
 
-    def __init__(self, backend: Backend, path: str, stat: Stat, position: int, first: Block | None = None) -> None:
+    def __init__(
+        self, backend: Backend, path: str, stat: Stat, position: int, first: PlannedRange | None = None
+    ) -> None:
         self.stat = stat
         self._backend, self._path = backend, path
         self._blocks = collections.deque([first] if first else [])
@@ -206,7 +210,7 @@ class ReadAhead:
             source.fetch(backend, path, start, target, stat)
 
         self._planned += len(target)
-        self._blocks.append(Block(start, self._planned, own, backend.start(fetch, size=len(target))))
+        self._blocks.append(PlannedRange(start, self._planned, own, backend.start(fetch, size=len(target))))
 
 
 def _fair_share() -> int:

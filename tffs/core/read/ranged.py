@@ -10,7 +10,7 @@ from tffs.core.budget import AHEAD_SHARE, Buffer
 from tffs.core.calls import recent_replies
 from tffs.core.calls.backend import Backend
 from tffs.core.read import source
-from tffs.core.read.ahead import FIRST_REQUEST, Block, ReadAhead
+from tffs.core.read.ahead import FIRST_REQUEST, PlannedRange, ReadAhead
 from tffs.core.read.reader import FileReader
 from tffs.core.read.versions import NO_MARK, ChangedError, Mark, check_growth, mark_of, same_version
 from tffs.errors import Code, StatusError
@@ -23,7 +23,7 @@ _FRESH_SECONDS = 1.0
 class RangeReader(FileReader):
     """Reads by stateless ranges. It delivers one version of the file, or later ones that only added to it."""
 
-    def __init__(self, backend: Backend, path: str, stat: Stat, first: Block | None = None) -> None:
+    def __init__(self, backend: Backend, path: str, stat: Stat, first: PlannedRange | None = None) -> None:
         super().__init__(backend, path, stat)
         self._fetched_at_open = mark_of(0, first.buffer.view[: first.end]) if first and first.buffer else NO_MARK
         self._end_reported = False
