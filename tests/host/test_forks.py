@@ -25,3 +25,8 @@ def test_a_spawned_child_reads_and_writes(backend):
 @pytest.mark.every_version
 def test_an_inherited_reader_goes_on_through_the_childs_own_plugin(local):
     assert local.run("forks/inherited_reader").expect(quiet=False) == {"read": 20 << 20}
+
+
+@pytest.mark.every_version
+def test_a_child_that_is_forked_during_another_threads_first_use_works(local):
+    assert local.run("forks/during_first_use", deadline=30).expect(quiet=False) == {"child": True, "parent": True}

@@ -1,6 +1,9 @@
 """Building a plugin on first use, and again in a forked child."""
 
+import importlib
 import logging
+import sys
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -91,3 +94,21 @@ class LazyStore:
 
 def _call_factory(factory: Factory) -> object:
     return completed("factory", factory())
+
+
+def _forget_orphaned_imports() -> None:
+    """Let a forked child import anew what other threads were importing, as they do for most of a first use.
+
+    Those threads do not exist in the child, so it would wait for ever for their locks on the modules.
+    """
+    locks = getattr(importlib._bootstrap, "_module_locks", {})
+    for name, reference in list(locks.items()):
+        if (lock := reference()) and lock.owner != threading.get_ident():
+            del locks[name]
+            if getattr(getattr(sys.modules.get(name), "__spec__", None), "_initializing", False):
+                # A submodule that stayed would not become an attribute of the new package.
+                for module in [module for module in sys.modules if f"{module}.".startswith(f"{name}.")]:
+                    del sys.modules[module]
+
+
+fork.in_child(_forget_orphaned_imports)
