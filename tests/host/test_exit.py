@@ -1,6 +1,7 @@
 """A program ends with its own code, silently, and with its data published, whatever it leaves open."""
 
 import gzip
+import signal
 
 import pytest
 
@@ -61,12 +62,32 @@ def test_a_crash_does_not_overwrite_an_old_object_with_unflushed_bytes(s3):
 
 
 @pytest.mark.every_version
-def test_a_final_publish_that_fails_is_reported_and_spoils_no_other(backend):
-    run = backend.run("exit/failed_publish")
-    run.expect(3, quiet=False)
-    (line,) = run.stderr.splitlines()
+@pytest.mark.parametrize(("ending", "code"), [("return", 120), ("0", 120), ("3", 3), ("raise", 1), ("caught", 3)])
+def test_a_final_publish_that_fails_is_reported_fails_the_job_and_spoils_no_other(request, ending, code):
+    backend = request.getfixturevalue("s3" if ending == "return" else "local")
+    run = backend.run("exit/failed_publish", arguments=[ending])
+    run.expect(code, quiet=False)
+    (line,) = [line for line in run.stderr.splitlines() if line.startswith("tffs") or ending != "raise"]
     assert "/bad were not published at exit: PERMISSION_DENIED" in line
-    assert run.read("good") == b"text"
+    assert run.read("good") == (run.folder / "native/text").read_bytes() == b"text"
+
+
+@pytest.mark.every_version
+@pytest.mark.parametrize("moment", ["heap", "upload", "finalizer", "always"])
+def test_sigterm_during_the_exit_loses_no_file(s3, moment):
+    run = s3.run("exit/terminated_while_exiting", arguments=[moment], deadline=60)
+    # Python takes its handlers away near the end, and from then on the signal kills.
+    facts = run.expect(-signal.SIGTERM, quiet=False) if moment == "always" else run.expect()
+    assert facts["handled"] and run.read("text") == b"text"
+    assert count_whole(gzip.decompress(run.read("zipped"))) == 1
+    assert len(split(run.read(facts["events"]))) == 2
+
+
+@pytest.mark.every_version
+def test_ctrl_c_ends_an_exit_that_has_stalled_and_the_loss_is_reported(stalling):
+    run = stalling.run("exit/interrupted_while_stalled", deadline=25)
+    run.expect(120, quiet=False)
+    assert [line for line in run.stderr.splitlines() if line.startswith("tffs: ") and "/stalled " in line], run
 
 
 @pytest.mark.every_version

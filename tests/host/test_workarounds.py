@@ -52,6 +52,10 @@ def test_a_handler_hangs_in_the_first_conversion_of_a_tensor_without_the_workaro
     assert local.run("signals/first_conversion", without="numpy_warmup", deadline=4).code == "hang"
 
 
+def test_a_job_that_loses_a_file_loses_its_own_status_without_the_workaround(local):
+    assert local.run("exit/failed_publish", arguments=[3], without="exit_status").code == 120
+
+
 def test_a_signal_inside_the_plugin_arrives_after_the_write(local):
     assert local.run("workarounds/signal_in_a_write").expect() == {"size": 4}
 

@@ -7,7 +7,7 @@ import warnings
 from types import ModuleType
 
 from tffs.host import copy_target, fork
-from tffs.host.exit import compressed_records, finalizers, keep_alive, sequence
+from tffs.host.exit import compressed_records, exit_status, finalizers, keep_alive, sequence
 from tffs.host.ffi import internals
 from tffs.host.gc import destructors, detect, iterators, summary_creation
 from tffs.host.signals import ctrl_c, deferral, numpy_warmup
@@ -15,6 +15,7 @@ from tffs.host.signals import ctrl_c, deferral, numpy_warmup
 # The text is what the workaround guarantees, for the warning that is given if it cannot be installed.
 _FOR_PYTHON: dict[ModuleType, str] = {
     sequence: "files left open are published at exit, and the exit is clean",
+    exit_status: "a job that loses a file at exit keeps a failing status of its own",
     finalizers: "a backend is still connected when the last files are published",
     deferral: "a signal during a read or write reaches the program and tears no record",
     ctrl_c: "Ctrl-C arrives promptly when a backend stalls",

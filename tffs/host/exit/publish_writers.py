@@ -7,8 +7,8 @@ from typing import Any
 
 from tffs.core.calls import tasks
 from tffs.core.write.writer import BufferedWriter
-from tffs.errors import cause_of, code_of, redact_uri
-from tffs.host.exit import compressed_records
+from tffs.errors import StatusError, cause_of, code_of, redact_uri
+from tffs.host.exit import compressed_records, exit_status
 from tffs.host.ffi.handles import OpenFile, writers
 from tffs.host.gc import deferred_calls
 
@@ -16,7 +16,7 @@ from tffs.host.gc import deferred_calls
 def flush(summary_writers: list[Any]) -> None:
     """Get every byte to its store, and leave the files open for whatever runs next."""
     _finish_deferred_calls()
-    if _ended_by_exception():
+    if exit_status.ended_by_exception():
         _for_each(_spare_old_object)
     if _own():
         for summary_writer in summary_writers:
@@ -39,24 +39,22 @@ def _own() -> list[OpenFile]:
 
 
 def _for_each(step: Callable[[OpenFile], None]) -> None:
+    waiting = dict.fromkeys(_own())
+
     def attempt(writer: OpenFile) -> None:
         try:
             step(writer)
         except BaseException as error:
-            _give_up(writer, f"{code_of(error).name}: {cause_of(error)}")
-
-    try:
-        tasks.each(attempt, _own())
-    except BaseException:
-        for writer in _own():
             writer.ended = True
-            _say(f"{redact_uri(writer.uri)} may be incomplete: the exit was interrupted")
-        raise
+            reason = f"{code_of(error).name}: {cause_of(error)}"
+            _report_loss(f"the last bytes of {redact_uri(writer.uri)} were not published at exit: {reason}")
+        del waiting[writer]
 
-
-def _give_up(writer: OpenFile, reason: str) -> None:
-    writer.ended = True
-    _say(f"the last bytes of {redact_uri(writer.uri)} were not published at exit: {reason}")
+    with contextlib.suppress(StatusError):  # Ctrl-C has ended the wait.
+        tasks.each(attempt, list(waiting))
+    for writer in list(waiting):
+        writer.ended = True
+        _report_interruption(writer.uri)
 
 
 def _spare_old_object(writer: OpenFile) -> None:
@@ -88,15 +86,22 @@ def _close(writer: OpenFile) -> None:
 
 def _finish_deferred_calls() -> None:
     for deferred in list(deferred_calls.unfinished):
-        deferred.join()
+        try:
+            deferred.join()
+        except StatusError:  # Ctrl-C has ended the wait.
+            deferred_calls.unfinished.pop(deferred, None)
+            _report_interruption(deferred.uri)
+        if deferred.error:  # The call has logged it.
+            exit_status.fail()
 
 
-def _ended_by_exception() -> bool:
-    # Interactive shells and test runners also leave their last exception here.
-    traceback = getattr(sys, "last_traceback", None)
-    if traceback is None or hasattr(sys, "ps1"):
-        return False
-    return traceback.tb_frame.f_globals.get("__name__") in ("__main__", "runpy")
+def _report_interruption(uri: str) -> None:
+    _report_loss(f"{redact_uri(uri)} may be incomplete: the exit was interrupted")
+
+
+def _report_loss(message: str) -> None:
+    exit_status.fail()
+    _say(message)
 
 
 def _say(message: str) -> None:

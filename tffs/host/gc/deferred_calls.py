@@ -47,7 +47,7 @@ class DeferredCall(Task[Any]):
     def finish(self) -> None:
         if not self._take_outcome() and self.error:
             report(self.verb, self.uri, self.error)
-        del unfinished[self]
+        unfinished.pop(self, None)  # An exit that was interrupted has removed it.
         super().finish()
 
     def _take_outcome(self) -> bool:

@@ -26,6 +26,9 @@ during the first. The signal is deferred, and that append ends normally. The pen
 second append, finds a callback, and defers the signal again, as it does in the third. When `write` has returned, the
 pending call finds no callback and runs the handler. The program gets `KeyboardInterrupt`, and the record is whole.
 
+The exit counts as one long callback, since a handler that raised there would drop the files that are being published.
+It lets handlers run only inside `let_through`.
+
 If the callback is stalled, ctrl_c.py sees the signal in `pending` and cancels the wait, so that the callback returns.
 """
 
@@ -104,7 +107,7 @@ def _dispatch(frame: FrameType | None, from_pending_call: bool = False) -> None:
         return
     _is_inspecting_stack = True
     try:
-        if not (inside := guard.innermost_callback(frame)):
+        if not (inside := _must_wait(frame)):
             _remove_destructor()
             # Take them all now. A Ctrl-C that stayed in `pending` would cancel the I/O of an earlier signal's handler.
             due = [(number, pending.pop(number)) for number in sorted(pending)]
@@ -133,6 +136,24 @@ def _dispatch(frame: FrameType | None, from_pending_call: bool = False) -> None:
         _in_pending_call, _depth = was_in_pending_call, depth
         if pending:
             _schedule_dispatch()
+
+
+def _must_wait(frame: FrameType | None) -> bool:
+    callback = guard.innermost_callback(frame)
+    while callback and frame and frame is not callback:
+        if frame.f_code is let_through.__code__:
+            return False
+        frame = frame.f_back
+    return callback is not None
+
+
+def let_through(function: Callable[[], object]) -> None:
+    """Run the handlers that are pending, and then `function`, which a signal may interrupt as it does any code."""
+    try:
+        if threading.current_thread() is threading.main_thread():
+            _dispatch(sys._getframe())
+    finally:
+        function()
 
 
 def _remove_destructor() -> None:
@@ -182,7 +203,7 @@ def _wrap_existing() -> None:
             sigaction(number, action, None)
 
 
-def _forget() -> None:
+def forget_pending() -> None:
     pending.clear()
     _remove_destructor()
 
@@ -197,7 +218,7 @@ def install() -> None:
     _schedule_dispatch = functools.partial(add_pending_call, is_true, id(_pending_call))
     _check_results_are_dropped()
     _signal.signal, _signal.getsignal = _set_wrapped, _get_unwrapped
-    fork.in_child(_forget)
+    fork.in_child(forget_pending)
     if threading.current_thread() is threading.main_thread():
         _wrap_existing()
     else:

@@ -1,8 +1,9 @@
-"""Ends with two files open, one of which the store refuses."""
+"""Ends with files open, one of which the store refuses. The argument says how it ends."""
 
+import contextlib
 import sys
 
-from tests.host.job import ROOT, GFile
+from tests.host.job import NATIVE, ROOT, GFile
 from tests.host.stage import Hooked, register
 
 
@@ -13,6 +14,13 @@ def refuse(method, path):
 
 register(Hooked(refuse))
 files = [GFile(f"{ROOT}/{name}", "w") for name in ("bad", "good")]
+files.append(open(f"{NATIVE}/text", "w"))  # noqa: SIM115 (Python must still close it)
 for file in files:
     file.write("text")
-sys.exit(3)
+if sys.argv[1] == "raise":
+    raise ValueError("planted")
+if sys.argv[1] == "caught":
+    with contextlib.suppress(SystemExit):
+        sys.exit(3)
+if sys.argv[1].isdigit():
+    sys.exit(int(sys.argv[1]))
