@@ -4,12 +4,14 @@ import inspect
 import json
 import re
 import shutil
+from pathlib import Path
 
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 from keras.models import load_model
+from keras.src.saving import saving_api
 
 import tffs
 from tests.support.s3_servers import allow
@@ -206,6 +208,33 @@ def test_get_object_is_enough_to_load_a_saved_model_and_a_checkpoint(minio, read
     assert step.numpy() == tf.train.load_variable(prefix, "step/.ATTRIBUTES/VARIABLE_VALUE") == 7
     with pytest.raises(tf.errors.PermissionDeniedError, match="ListBucket"):
         load_model(f"{top}/words")
+
+
+def test_an_image_is_saved_and_what_a_dataset_lists_is_loaded(place):
+    tf.io.gfile.makedirs(place / "cat")
+    keras.utils.save_img(place / "cat/a.png", np.full((4, 6, 3), 7), scale=False)
+    (path,) = keras.utils.image_dataset_from_directory(place.uri, verbose=False).file_paths
+    assert np.array_equal(keras.utils.load_img(path), np.full((4, 6, 3), 7))
+    with pytest.raises(FileNotFoundError):
+        keras.utils.load_img(place / "cat/b.png")
+
+
+@pytest.mark.skipif(not hasattr(keras.callbacks, "OrbaxCheckpoint"), reason="this Keras has no such callback")
+def test_the_orbax_callback_refuses_a_uri_and_names_the_remedy(remote):
+    with pytest.raises(ValueError, match=r"native code.*tffs\.sync"):
+        keras.callbacks.OrbaxCheckpoint(remote.uri)
+
+
+@pytest.mark.skipif(not hasattr(saving_api, "_load_model_from_orbax_checkpoint"), reason="this Keras cannot load them")
+def test_orbax_is_given_a_local_copy_of_the_last_step(remote, monkeypatch):
+    """Orbax is not installed, because it needs JAX, which every import of Keras would then load."""
+
+    def files_in(folder, **_):
+        return {str(file.relative_to(folder)): file.read_text() for file in Path(folder).glob("*/pytree/*")}
+
+    monkeypatch.setattr(saving_api, "_load_model_from_orbax_checkpoint", files_in)
+    remote.write({f"{step}/pytree/array": step for step in ("9", "10", "11.orbax-checkpoint-tmp")})
+    assert load_model(remote.uri) == {"10/pytree/array": "10"}
 
 
 def test_keras_keeps_its_own_upload_to_the_hub(objects, monkeypatch):

@@ -11,7 +11,7 @@ import pytest
 
 import tffs
 from tests.support.processes import CHECKOUT
-from tffs.integrations import patching
+from tffs.integrations import import_hook, patching
 
 JOB = Path(__file__).with_name("programs") / "careless_job.py"
 
@@ -29,6 +29,7 @@ def run_job(folder, *launcher, **env):
 def test_a_job_gets_the_patches_and_one_warning_for_each_stray_folder(tmp_path):
     result = run_job(tmp_path, sys.executable, "-m", "tffs", "run", "--")
     assert result.stdout.split() == ["UnavailableError"] * 2
+    assert "cannot patch" not in result.stderr
     warnings = [line for line in result.stderr.splitlines() if "local folder" in line]
     assert len(warnings) == 2, result.stderr
     for scheme, warning in zip(("custom", "s3"), warnings, strict=True):
@@ -69,9 +70,9 @@ def library(monkeypatch):
     return module
 
 
-def apply(name, parameter):
-    patching.intercept("library", name, parameter)(lambda call: call.proceed(path="local"))
-    patching.patches[0].apply_on_import()
+def apply(name, parameter, **keywords):
+    patching.intercept("library", name, parameter, **keywords)(lambda call: call.proceed(path="local"))
+    patching.apply_on_import()
 
 
 def test_a_patch_reaches_earlier_imports_and_acts_only_on_our_schemes(library):
@@ -90,6 +91,38 @@ def test_a_patch_that_no_longer_fits_warns_once_and_changes_nothing(library, nam
     with pytest.warns(RuntimeWarning, match=f"cannot patch library.{name}") as caught:
         apply(name, parameter)
     assert len(caught) == 1
+    assert library.load("lake://a")[0] == "lake://a"
+
+
+@pytest.mark.every_version
+def test_a_module_that_has_moved_gives_one_warning_and_nothing_is_imported_to_find_out(library, tmp_path, monkeypatch):
+    (tmp_path / "moving/inner").mkdir(parents=True)
+    for name in ("__init__", "inner/__init__", "inner/kept"):
+        (tmp_path / f"moving/{name}.py").write_text("__version__ = '2.10.0rc1'")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(import_hook._watcher, "actions", {})
+    for module, name, since in [("kept", "a", ()), ("gone", "b", ()), ("gone", "c", (2, 9)), ("future", "d", (2, 11))]:
+        patching.intercept(f"moving.inner.{module}", name, "path", since=since)(print)
+    patching.apply_on_import()
+    with pytest.warns(RuntimeWarning, match=r"patch moving.inner.gone.b, moving.inner.gone.c \(no such") as caught:
+        import moving  # noqa: F401
+    del sys.modules["moving"]
+    assert len(caught) == 1 and "moving.inner" not in sys.modules
+
+
+@pytest.mark.every_version
+def test_an_attribute_that_was_renamed_gives_one_warning(library):
+    apply("load", "path.name")
+    with pytest.warns(RuntimeWarning, match="has no attribute 'name'") as caught:
+        assert [library.load("lake://a")[0] for _ in range(2)] == ["lake://a"] * 2
+    assert len(caught) == 1
+
+
+@pytest.mark.every_version
+@pytest.mark.filterwarnings("error")
+def test_a_version_that_needs_no_patch_gives_no_warning(library):
+    library.__version__ = "3.5.0"
+    apply("load", "path", reads=("verbose",), since=(3, 6))
     assert library.load("lake://a")[0] == "lake://a"
 
 

@@ -1,10 +1,10 @@
 """Applying the patches when TensorFlow gets its first scheme from tffs."""
 
-from tffs.integrations import checkpoints, converters, epath, gfile, patching, saved_model, stray_folders, tensorboard
-from tffs.integrations.keras import saving
+from tffs.integrations import checkpoints, epath, gfile, local_copies, patching, saved_model, stray_folders, tensorboard
+from tffs.integrations.keras import legacy, orbax, saving
 from tffs.schemes import registry
 
-_PATCH_MODULES = (gfile, checkpoints, saved_model, converters, saving, tensorboard, epath)
+_PATCH_MODULES = (gfile, checkpoints, saved_model, local_copies, saving, legacy, orbax, tensorboard, epath)
 """Importing each adds its patches to `patching.patches`. None of them imports the library that it patches."""
 
 
@@ -17,5 +17,4 @@ def serve(schemes: list[str]) -> None:
     epath.teach(schemes)
     if is_first:
         stray_folders.watch()
-        for patch in patching.patches:
-            patch.apply_on_import()
+        patching.apply_on_import()

@@ -18,7 +18,7 @@ from tffs.files.os_errors import errno_of
 from tffs.host.ffi import loader
 from tffs.integrations.gfile import allowing_denial
 from tffs.integrations.op_errors import errors
-from tffs.integrations.patching import Call, Function, intercept, patch
+from tffs.integrations.patching import Function, PatchedCall, intercept, patch
 from tffs.schemes import registry
 
 log = logging.getLogger("tffs")
@@ -97,7 +97,7 @@ def _check_bucket(directory: str) -> None:
     "checkpoint_dir",
     reads=("latest_filename",),
 )
-def _get_checkpoint_state(call: Call) -> Any:
+def _get_checkpoint_state(call: PatchedCall) -> Any:
     """`tf.train.latest_checkpoint` and `CheckpointManager` ask this, and it would answer None after any failure."""
     directory = os.fsdecode(call["checkpoint_dir"])
     state_file = os.path.join(directory, call["latest_filename"] or "checkpoint")
@@ -116,7 +116,7 @@ def _get_checkpoint_state(call: Call) -> Any:
 @intercept(
     f"{_TRAINING}.checkpoint_utils", "wait_for_new_checkpoint", "checkpoint_dir", reads=("seconds_to_sleep", "timeout")
 )
-def _wait_for_new_checkpoint(call: Call) -> Any:
+def _wait_for_new_checkpoint(call: PatchedCall) -> Any:
     """The loop behind `tf.train.checkpoints_iterator`. To it, an outage is one more poll that finds nothing."""
     timeout, pause = call["timeout"], call["seconds_to_sleep"]
     deadline = math.inf if timeout is None else time.monotonic() + timeout
@@ -136,7 +136,7 @@ def _wait_for_new_checkpoint(call: Call) -> Any:
     "checkpoint_dir",
     reads=("wait_for_checkpoint", "max_wait_secs"),
 )
-def _restore_session(call: Call) -> Any:
+def _restore_session(call: PatchedCall) -> Any:
     """A version 1 session that waits for a checkpoint waits through an outage, but does not start afresh after one."""
     deadline = time.monotonic() + call["max_wait_secs"]
     while True:
@@ -150,14 +150,14 @@ def _restore_session(call: Call) -> Any:
 
 @intercept("tensorflow.python.checkpoint.checkpoint", "Checkpoint.restore", "save_path")
 @intercept(f"{_TRAINING}.checkpoint_utils", "_get_checkpoint_filename", "ckpt_dir_or_file")
-def _probe_prefix(call: Call) -> Any:
+def _probe_prefix(call: PatchedCall) -> Any:
     """These ask whether a checkpoint's prefix is a directory, which S3 denies to a user who may not list."""
     with allowing_denial():
         return call.proceed()
 
 
 @intercept(f"{_TRAINING}.py_checkpoint_reader", "NewCheckpointReader", "filepattern")
-def _note_large_tensors(call: Call) -> Any:
+def _note_large_tensors(call: PatchedCall) -> Any:
     reader = call.proceed()
     shapes, kinds = reader.get_variable_to_shape_map(), reader.get_variable_to_dtype_map()
     large = {

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from tffs.integrations.import_hook import after_import
-from tffs.integrations.patching import Call, intercept
+from tffs.integrations.patching import PatchedCall, intercept
 
 log = logging.getLogger("tffs")
 
@@ -55,7 +55,7 @@ def _spell_marked_roots(path_class: Any) -> None:
 
 
 @intercept("etils.epath.backend", "_TfBackend.makedirs", "path")
-def _makedirs(call: Call) -> None:
+def _makedirs(call: PatchedCall) -> None:
     """epath takes any "not a directory" to be about the path itself. For a parent, local files raise another error."""
     try:
         call.proceed()

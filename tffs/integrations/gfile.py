@@ -10,7 +10,7 @@ from typing import Any
 from tffs.core.operations import Operations
 from tffs.host.ffi import internals
 from tffs.integrations.op_errors import as_op_errors, errors
-from tffs.integrations.patching import Call, Function, intercept, is_ours, patch
+from tffs.integrations.patching import Function, PatchedCall, intercept, is_ours, patch
 from tffs.schemes import registry
 
 _FILE_IO = "tensorflow.python.lib.io.file_io"
@@ -29,7 +29,7 @@ def allowing_denial() -> Iterator[None]:
 
 
 @intercept(_FILE_IO, "is_directory_v2", "path")
-def _isdir(call: Call) -> bool:
+def _isdir(call: PatchedCall) -> bool:
     """`listdir` and `walk` ask this first, so it mends them too."""
     uri = os.fsdecode(call["path"])
     try:

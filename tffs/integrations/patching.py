@@ -1,23 +1,27 @@
 """How tffs changes a function of another library.
 
 A patch is applied when its module is imported, and acts only on calls that name one of tffs's schemes. If the library
-has changed so that a patch no longer fits, there is one warning and the function stays as it was.
+has changed so that a patch no longer fits, or its module has moved, there is one warning and the function stays as it
+was.
 """
 
 import functools
 import inspect
 import operator
 import os
+import re
 import sys
 import types
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib.machinery import PathFinder
 from typing import Any
 
 from tffs.integrations.import_hook import after_import
 
 Function = Callable[..., Any]
+Version = tuple[int, ...]
 
 schemes: set[str] = set()
 """The schemes that TensorFlow sends to tffs."""
@@ -30,18 +34,22 @@ def is_ours(path: object) -> bool:
     return bool(separator) and scheme in schemes
 
 
-@dataclass(frozen=True)
+@dataclass
 class Patch:
     module: str
     name: str
     """A function of the module, or `Class.method`."""
     wrap: Callable[[Function], Function]
     """Makes the replacement from the original, or raises if the original is not as expected."""
+    since: Version = ()
+    """Versions of the library before this one need no patch, so there is no warning if it does not fit them."""
+    has_lapsed: bool = False
 
-    def apply_on_import(self) -> None:
-        after_import(self.module, self._apply)
+    @property
+    def library(self) -> str:
+        return self.module.partition(".")[0]
 
-    def _apply(self) -> None:
+    def apply(self) -> None:
         *classes, attribute = self.name.split(".")
         try:
             owner = functools.reduce(getattr, classes, sys.modules[self.module])
@@ -51,28 +59,74 @@ class Patch:
             else:
                 _replace_in_place(function, self.wrap)
         except Exception as error:
-            warnings.warn(
-                f"tffs cannot patch {self.module}.{self.name} ({error}), so on tffs's schemes it may hang, hide an "
-                "error or write to a local folder; try a newer tffs",
-                RuntimeWarning,
-                stacklevel=2,
-            )
+            _warn_once([self], error)
 
 
 patches: list[Patch] = []
 
 
-def patch(module: str, name: str) -> Callable[[Function], Function]:
+def apply_on_import() -> None:
+    """Have each patch applied when its module is imported, and each library checked for modules that have moved."""
+    for each in patches:
+        after_import(each.module, each.apply)
+    for library in dict.fromkeys(each.library for each in patches):
+        after_import(library, functools.partial(_check_modules, library))
+
+
+def _check_modules(library: str) -> None:
+    # Without a file it is only a folder of that name, such as one with logs in the working directory.
+    if getattr(sys.modules[library], "__file__", None):
+        _warn_once([each for each in patches if each.library == library and not _exists(each.module)], "no such module")
+
+
+def _exists(module: str) -> bool:
+    """Whether an imported library has this module. `importlib.util.find_spec` would import the module's parents."""
+    if module in sys.modules:
+        return True
+    library, *names = module.split(".")
+    folders = getattr(sys.modules[library], "__path__", [])
+    for name in names:
+        if not (spec := PathFinder.find_spec(name, folders)):
+            return False
+        folders = list(spec.submodule_search_locations or [])
+    return True
+
+
+def _warn_once(unfit: list[Patch], reason: object) -> None:
+    news = [each for each in unfit if not each.has_lapsed and not _is_older(each.library, each.since)]
+    for each in unfit:
+        each.has_lapsed = True
+    if news:
+        warnings.warn(
+            f"tffs cannot patch {', '.join(f'{each.module}.{each.name}' for each in news)} ({reason}), so on tffs's "
+            "schemes it may hang, hide an error or write to a local folder; try a newer tffs",
+            RuntimeWarning,
+            stacklevel=2,
+        )
+
+
+def _is_older(library: str, version: Version) -> bool:
+    """A library that is still being imported has no `__version__` yet, so the installed package is asked."""
+    from importlib import metadata  # It is slow to import, and seldom needed.
+
+    try:
+        found = getattr(sys.modules[library], "__version__", None) or metadata.version(library)
+    except metadata.PackageNotFoundError:
+        return False
+    return tuple(map(int, re.findall(r"\d+", found))) < version
+
+
+def patch(module: str, name: str, since: Version = ()) -> Callable[[Function], Function]:
     """Declare a patch, as a function from the original to its replacement."""
 
     def declare(wrap: Function) -> Function:
-        patches.append(Patch(module, name, wrap))
+        patches.append(Patch(module, name, wrap, since))
         return wrap
 
     return declare
 
 
-class Call:
+class PatchedCall:
     """One call of a patched function. `call["path"]` is an argument, however it was passed."""
 
     def __init__(self, original: Function, bound: inspect.BoundArguments) -> None:
@@ -87,43 +141,41 @@ class Call:
         return self._original(*bound.args, **bound.kwargs)
 
 
+Handler = Callable[[PatchedCall], Any]
+
+
 def intercept(
-    module: str, name: str, *paths: str, reads: tuple[str, ...] = ()
-) -> Callable[[Callable[[Call], Any]], Callable[[Call], Any]]:
-    """Declare a patch, as a function that takes over each `Call` in which one of `paths` is on a scheme of ours.
+    module: str, name: str, *paths: str, reads: tuple[str, ...] = (), since: Version = ()
+) -> Callable[[Handler], Handler]:
+    """Declare a patch, as a function that takes over each call in which one of `paths` is on a scheme of ours.
 
     A path is a parameter, or an attribute of one such as `self.path`. `reads` names the other parameters that it needs.
     """
+    getters = [operator.attrgetter(path) for path in paths]
 
-    def declare(handler: Callable[[Call], Any]) -> Callable[[Call], Any]:
-        patches.append(Patch(module, name, functools.partial(_intercepting, handler, paths, reads)))
+    def declare(handler: Handler) -> Handler:
+        def wrap(original: Function) -> Function:
+            signature = inspect.signature(original)
+            if lacking := {path.partition(".")[0] for path in (*paths, *reads)} - signature.parameters.keys():
+                raise LookupError(f"it has no parameter {', '.join(sorted(lacking))}")
+
+            def replacement(*arguments: Any, **keywords: Any) -> Any:
+                is_wanted = False
+                try:
+                    (bound := signature.bind(*arguments, **keywords)).apply_defaults()
+                    is_wanted = any(is_ours(get(types.SimpleNamespace(**bound.arguments))) for get in getters)
+                except TypeError:  # The library has its own words for wrong arguments.
+                    pass
+                except AttributeError as error:
+                    _warn_once([declared], error)
+                return handler(PatchedCall(original, bound)) if is_wanted else original(*arguments, **keywords)
+
+            return replacement
+
+        patches.append(declared := Patch(module, name, wrap, since))
         return handler
 
     return declare
-
-
-def _intercepting(
-    handler: Callable[[Call], Any], paths: tuple[str, ...], reads: tuple[str, ...], original: Function
-) -> Function:
-    signature = inspect.signature(original)
-    if lacking := {name.partition(".")[0] for name in (*paths, *reads)} - signature.parameters.keys():
-        raise LookupError(f"it has no parameter {', '.join(sorted(lacking))}")
-    getters = [operator.attrgetter(path) for path in paths]
-
-    def names_our_scheme(bound: inspect.BoundArguments) -> bool:
-        bound.apply_defaults()
-        arguments = types.SimpleNamespace(**bound.arguments)
-        return any(is_ours(get(arguments)) for get in getters)
-
-    def replacement(*arguments: Any, **keywords: Any) -> Any:
-        try:
-            bound = signature.bind(*arguments, **keywords)
-            is_wanted = names_our_scheme(bound)
-        except (TypeError, AttributeError):  # The library has its own words for wrong arguments.
-            is_wanted = False
-        return handler(Call(original, bound)) if is_wanted else original(*arguments, **keywords)
-
-    return replacement
 
 
 def _forward(*arguments: Any, _tffs_replacement: Function, **keywords: Any) -> Any:

@@ -5,13 +5,13 @@ import sys
 from typing import Any
 
 from tffs.integrations.op_errors import errors
-from tffs.integrations.patching import Call, intercept
+from tffs.integrations.patching import PatchedCall, intercept
 
 _LOADER = "tensorflow.python.saved_model.loader_impl"
 
 
 @intercept(_LOADER, "parse_saved_model_with_debug_info", "export_dir")
-def _parse(call: Call) -> Any:
+def _parse(call: PatchedCall) -> Any:
     """Most models have no debug file, and S3 answers "denied" for a missing key to a user who may not list."""
     try:
         return call.proceed()

@@ -5,7 +5,7 @@ from typing import Any
 
 from tffs.integrations.gfile import allowing_denial
 from tffs.integrations.op_errors import errors
-from tffs.integrations.patching import Call, intercept, is_ours
+from tffs.integrations.patching import PatchedCall, intercept, is_ours
 
 log = logging.getLogger("tffs")
 
@@ -15,7 +15,7 @@ _PROJECTOR = "tensorboard.plugins.projector.projector_plugin"
 
 @intercept(f"{_EVENTS}.plugin_event_multiplexer", "EventMultiplexer.AddRunsFromDirectory", "path")
 @intercept(f"{_EVENTS}.plugin_event_accumulator", "EventAccumulator.Reload", "self.path")
-def _poll(call: Call) -> Any:
+def _poll(call: PatchedCall) -> Any:
     """An exception would end TensorBoard's only reloading thread. A folder that is denied must not hide the others."""
     try:
         with allowing_denial():
@@ -26,7 +26,7 @@ def _poll(call: Call) -> Any:
 
 
 @intercept(_PROJECTOR, "_find_latest_checkpoint", "dir_path")
-def _find_checkpoint(call: Call) -> Any:
+def _find_checkpoint(call: PatchedCall) -> Any:
     """The projector polls too, and also looks above its log directory, where it may have no rights."""
     try:
         return call.proceed()
@@ -35,12 +35,12 @@ def _find_checkpoint(call: Call) -> Any:
 
 
 @intercept(_PROJECTOR, "_rel_to_abs_asset_path", "config_fpath", reads=("fpath",))
-def _resolve_asset(call: Call) -> str:
+def _resolve_asset(call: PatchedCall) -> str:
     return _as_uri(call.proceed(fpath=_as_path(call["fpath"]), config_fpath=_as_path(call["config_fpath"])))
 
 
 @intercept(_PROJECTOR, "_assets_dir_to_logdir", "assets_dir")
-def _resolve_log_directory(call: Call) -> str:
+def _resolve_log_directory(call: PatchedCall) -> str:
     return _as_uri(call.proceed(assets_dir=_as_path(call["assets_dir"])))
 
 

@@ -11,14 +11,14 @@ from typing import Any
 
 from tffs.files import staging
 from tffs.files.locations import LocalLocation, Location, locate
-from tffs.integrations.keras import file_sets
+from tffs.integrations.keras import file_sets, orbax
+from tffs.integrations.local_copies import local_input, local_output, proceed_locally
 from tffs.integrations.op_errors import as_op_errors, with_op_errors
-from tffs.integrations.patching import Call, intercept
+from tffs.integrations.patching import PatchedCall, intercept
 
 _SAVING = "keras.src.saving.saving_api"
-_EDITOR = "keras.src.saving.file_editor"
 
-_SINGLE_FILES = (".keras", ".h5", ".hdf5")
+SINGLE_FILES = (".keras", ".h5", ".hdf5")
 _SHARD_INDEX = "weights.json"
 _CONFIG = "config.json"
 _ASSETS = "assets"
@@ -27,27 +27,28 @@ _METADATA = "metadata.json"
 
 
 @intercept(_SAVING, "save_model", "filepath", reads=("overwrite",))
-def _save_model(call: Call) -> Any:
+def _save_model(call: PatchedCall) -> Any:
     """Keras uploads a model to the Hugging Face Hub by itself, even if tffs serves `hf://` for reading datasets."""
     return call.proceed() if str(call["filepath"]).startswith("hf://") else _save(call)
 
 
 @intercept(_SAVING, "save_weights", "filepath", reads=("overwrite",))
-def _save(call: Call) -> None:
+def _save(call: PatchedCall) -> None:
     target = locate(call["filepath"])
-    if call["overwrite"] or _may_overwrite(target):
+    if call["overwrite"] or may_overwrite(target, "keras"):
         with with_op_errors(staging.uploading(target, _upload)) as path:
             call.proceed(filepath=path)
 
 
-def _may_overwrite(target: Location) -> bool:
+def may_overwrite(target: Location, library: str) -> bool:
+    """Ask the user, as Keras does for `overwrite=False` on a local path."""
     with as_op_errors():
         exists = target.find() is not None
-    return not exists or bool(_io_utils().ask_to_proceed_with_overwrite(str(target)))
+    return not exists or bool(_io_utils(library).ask_to_proceed_with_overwrite(str(target)))
 
 
-def _io_utils() -> Any:
-    return importlib.import_module("keras.src.utils.io_utils")
+def _io_utils(library: str) -> Any:
+    return importlib.import_module(f"{library}.src.utils.io_utils")
 
 
 def _upload(local: LocalLocation, target: Location) -> None:
@@ -60,16 +61,16 @@ def _upload(local: LocalLocation, target: Location) -> None:
 
 
 @intercept(_SAVING, "load_model", "filepath")
-def _load_model(call: Call) -> Any:
+def _load_model(call: PatchedCall) -> Any:
     source = locate(call["filepath"])
-    if _has_suffix(source, _SINGLE_FILES):
-        return _load_file(call)
+    if has_suffix(source, SINGLE_FILES):
+        return proceed_locally(call, "filepath", local_input)
     with as_op_errors():
         is_unzipped = (source / _CONFIG).find() is not None
-    return _load_unzipped(call, source) if is_unzipped else call.proceed()
+    return _load_unzipped(call, source) if is_unzipped else orbax.load(call)
 
 
-def _load_unzipped(call: Call, source: Location) -> Any:
+def _load_unzipped(call: PatchedCall, source: Location) -> Any:
     denials: list[PermissionError] = []
 
     def parts(folder: Location, index: str, content: bytes) -> list[str]:
@@ -91,17 +92,19 @@ def _load_unzipped(call: Call, source: Location) -> Any:
 
 
 @intercept(_SAVING, "load_weights", "filepath")
-def _load_weights(call: Call) -> Any:
+def _load_weights(call: PatchedCall) -> Any:
     source = locate(call["filepath"])
-    if not _has_suffix(source, (_SHARD_INDEX,)):
-        return _load_file(call) if _has_suffix(source, _SINGLE_FILES) else call.proceed()
+    if has_suffix(source, SINGLE_FILES):
+        return proceed_locally(call, "filepath", local_input)
+    if not has_suffix(source, (_SHARD_INDEX,)):
+        return orbax.load(call)
     with staging.stand_in(source) as local:
         with as_op_errors():
             file_sets.download(source.parent, local.parent, source.name, _shards)
         return call.proceed(filepath=local.path)
 
 
-def _has_suffix(location: Location, suffixes: tuple[str, ...]) -> bool:
+def has_suffix(location: Location, suffixes: tuple[str, ...]) -> bool:
     with as_op_errors():  # A name depends on the plugin, which may fail to start.
         return location.name.endswith(suffixes)
 
@@ -115,24 +118,12 @@ def _shards(folder: Location, index: str, content: bytes) -> set[str]:
     return names
 
 
-@intercept(_EDITOR, "KerasFileEditor.__init__", "filepath")
-def _load_file(call: Call) -> Any:
-    with with_op_errors(staging.staged(call["filepath"])) as path:
-        return call.proceed(filepath=path)
-
-
-@intercept(_EDITOR, "KerasFileEditor.save", "filepath")
-def _save_file(call: Call) -> Any:
-    with with_op_errors(staging.staged(call["filepath"], "w")) as path:
-        return call.proceed(filepath=path)
-
-
-@intercept("keras.src.models.model", "Model.export", "filepath", reads=("format", "verbose"))
-def _export(call: Call) -> Any:
+@intercept("keras.src.models.model", "Model.export", "filepath", reads=("format", "verbose"), since=(3, 6))
+def _export(call: PatchedCall) -> Any:
     """TensorFlow itself writes a SavedModel. LiteRT, ONNX and the other formats need a local path."""
     if call["format"] == "tf_saved_model":
         return call.proceed()
-    result = _save_file(call)
+    result = proceed_locally(call, "filepath", local_output)
     if call["verbose"] is not False:  # Keras has just printed the local path.
-        _io_utils().print_msg(f"Uploaded to '{locate(call['filepath'])}'.")
+        _io_utils("keras").print_msg(f"Uploaded to '{locate(call['filepath'])}'.")
     return result
