@@ -58,6 +58,16 @@ def test_server_that_ignores_range_is_read_in_one_download(site, web, lengths):
     assert len(site.requests) == 2  # The first asks for the size.
 
 
+@pytest.mark.parametrize("lengths", [True, False])
+def test_file_that_is_made_afresh_for_each_request_is_read_whole(site, web, lengths):
+    site.ranges, site.lengths, seconds = False, lengths, itertools.count(10**9)
+    site.describe = lambda: {"ETag": f'"{next(seconds)}"', "Last-Modified": email.utils.formatdate(next(seconds))}
+    reader = web.open("f")
+    size = web.stat("f").size  # `GFile.read` asks between the open and the read.
+    assert read_at(reader, 0, size) == CONTENT
+    assert len(site.requests) == 3  # The two for the size, and one download.
+
+
 @HABITS
 def test_reply_that_breaks_off_is_resumed(site, web, ranges, lengths):
     site.ranges, site.lengths = ranges, lengths

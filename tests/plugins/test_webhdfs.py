@@ -8,6 +8,7 @@ import pytest
 
 import tffs
 from tests.plugins.web import Site
+from tests.support import certificates
 from tests.support.fault_proxy import FaultProxy, lose_reply, reset
 from tests.support.processes import free_port
 from tests.support.schemes import Scheme, fails, noise
@@ -92,6 +93,19 @@ def test_redirect_to_a_login_page_does_not_pass_for_a_rename(site):
     site.script = [lambda request: request.reply(302, Location="/login")]
     with fails("UNKNOWN", "redirect"):
         WebHdfs(host=site.host).rename("checkpoint.tmp", "checkpoint")
+
+
+def test_company_authority_is_trusted_as_for_https(tmp_path, monkeypatch):
+    issued = certificates.issue(tmp_path)
+    for name in ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):
+        monkeypatch.delenv(name, raising=False)
+    with Site(tmp_path, certificates=issued) as secure:
+        secure.script = [STATUS] * 3
+        with fails("UNAUTHENTICATED", "REQUESTS_CA_BUNDLE"):
+            Scheme("webhdfs", secure.host, use_https=True).stat("f")
+        assert Scheme("webhdfs", secure.host, use_https=True, session_verify=issued.ca_file).stat("f").size == 5
+        monkeypatch.setenv("SSL_CERT_FILE", issued.ca_file)
+        assert Scheme("webhdfs", secure.host, use_https=True).stat("f").size == 5
 
 
 def test_standby_name_node_is_unavailable(site):

@@ -18,8 +18,8 @@ import tffs
 from tffs.plugins.network import errors, index_page
 from tffs.plugins.network.dates import parse_date
 from tffs.plugins.network.sequential_reader import SequentialReader
-from tffs.plugins.network.transport import Reply
-from tffs.plugins.network.web_client import Location, WebClient
+from tffs.plugins.network.transport import StreamedReply
+from tffs.plugins.network.web_client import Route, WebClient
 
 _RANGE = re.compile(r"bytes[ =](?:(?P<start>\d+)-(?P<last>\d+)|\*)/(?P<size>\d+|\*)")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -33,7 +33,7 @@ _SETTLED_SECONDS = 2
 class _Probe:
     """What one look at a URL found."""
 
-    location: Location
+    route: Route
     stat: tffs.Stat
     has_ranges: bool = False
     first_bytes: bytes | None = None
@@ -95,7 +95,7 @@ class Http(tffs.Filesystem):
             raise NotImplementedError  # tffs then reads ahead, through `read_into`.
         seen = probe.stat
 
-        def download() -> Reply:
+        def download() -> StreamedReply:
             nonlocal seen
             reply, _ = self._get(path, probe)
             stat = _stat(reply, seen.size if reply.length is None else reply.length)
@@ -112,10 +112,10 @@ class Http(tffs.Filesystem):
         probes = self._opened if self._opened.get(path) else self._last_seen
         known = probes.get(path)
         tffs.report_progress(0)
-        reply, location = self._get(path, known, range(offset, offset + len(buffer)))
+        reply, route = self._get(path, known, range(offset, offset + len(buffer)))
         with contextlib.closing(reply):
-            if known and location.url != known.location.url:
-                known = dataclasses.replace(known, location=location)
+            if known and route.url != known.route.url:
+                known = dataclasses.replace(known, route=route)
                 probes.store(path, known)
             start, end, size = _span(reply) if reply.status != 200 else (0, reply.length, reply.length)
             if reply.status == 416:
@@ -131,9 +131,9 @@ class Http(tffs.Filesystem):
             return _fill(buffer[: max(0, (stat.size if end is None else end) - offset)], reply.read_content), stat
 
     def listdir(self, path: str) -> set[str]:
-        reply, location = self._get(path)
+        reply, route = self._get(path)
         with contextlib.closing(reply):
-            return index_page.entries(location.url, iter(reply.read_in_time, b""))
+            return index_page.entries(route.url, iter(reply.read_in_time, b""))
 
     def translate_error(self, error: Exception) -> Exception:
         return errors.translate(error)
@@ -147,53 +147,53 @@ class Http(tffs.Filesystem):
 
     def _probe(self, path: str, earlier: _Probe | None = None, via: _Probe | None = None) -> _Probe:
         """Look at a URL. A file keeps its `earlier` version while its length, date and first bytes are the same."""
-        reply, location = self._get(path, via, range(_PROBE_SIZE))
+        reply, route = self._get(path, via, range(_PROBE_SIZE))
         with contextlib.closing(reply):
-            if _is_index(reply, location):
-                return _Probe(location, tffs.Stat(is_dir=True))
+            if _is_index(reply, route):
+                return _Probe(route, tffs.Stat(is_dir=True))
             _, end, size = _span(reply) if reply.status != 200 else (0, reply.length, reply.length)
             head = _first_bytes(reply, end) if reply.status != 416 else b""
             if reply.status == 200 and size is None:
                 size = len(head) + _length(reply)
         has_ranges = reply.status != 200 and bool(size)
         if size is None:
-            reply, location = self._get(path, via)
+            reply, route = self._get(path, via)
             with contextlib.closing(reply):
                 size = _length(reply)
-        probe = _Probe(location, _stat(reply, size), has_ranges, head if _is_settled(reply) else None)
+        probe = _Probe(route, _stat(reply, size), has_ranges, head if _is_settled(reply) else None)
         if earlier and earlier.may_be(probe.stat) and earlier.first_bytes == head:
             return dataclasses.replace(probe, stat=earlier.stat)
         return probe
 
-    def _get(self, path: str, via: _Probe | None = None, span: range | None = None) -> tuple[Reply, Location]:
+    def _get(self, path: str, via: _Probe | None = None, span: range | None = None) -> tuple[StreamedReply, Route]:
         """Ask where an earlier probe was redirected to. If that target has expired or failed, ask the URL itself."""
-        if via and via.location.url != via.location.named_url:
+        if via and via.route.url != via.route.named_url:
             try:
-                return self._get_from(via.location, span)
+                return self._get_from(via.route, span)
             except (tffs.StatusError, OSError) as error:
                 if getattr(error, "retry_after", None):
                     raise
-        return self._get_from(Location.of(f"{self._scheme}://{path}"), span)
+        return self._get_from(Route.of(f"{self._scheme}://{path}"), span)
 
-    def _get_from(self, location: Location, span: range | None) -> tuple[Reply, Location]:
+    def _get_from(self, route: Route, span: range | None) -> tuple[StreamedReply, Route]:
         headers = {"Range": f"bytes={span.start}-{span.stop - 1}"} if span else {}
-        reply, location = self._client.get(location, headers)
+        reply, route = self._client.get(route, headers)
         if reply.status not in ((200, 206, 416) if span else (200,)):
             reply.close()
             raise errors.for_status(reply.status, reply.reason, reply.headers)
-        return reply, location
+        return reply, route
 
 
 class Https(Http):
     _scheme = "https"
 
 
-def _is_index(reply: Reply, location: Location) -> bool:
-    url, media_type = urlsplit(location.url), reply.headers.get("Content-Type", "").partition(";")[0]
+def _is_index(reply: StreamedReply, route: Route) -> bool:
+    url, media_type = urlsplit(route.url), reply.headers.get("Content-Type", "").partition(";")[0]
     return url.path[-1:] in "/" and not url.query and media_type.strip().lower() == "text/html"
 
 
-def _span(reply: Reply) -> tuple[int, int | None, int | None]:
+def _span(reply: StreamedReply) -> tuple[int, int | None, int | None]:
     """Where a partial reply starts and ends, and the size of the whole if the server knows it."""
     if not (match := _RANGE.fullmatch(reply.headers.get("Content-Range", "").strip())):
         if reply.status == 416:
@@ -213,7 +213,7 @@ def _fill(buffer: memoryview, read: Callable[[int], bytes]) -> int:
     return count
 
 
-def _first_bytes(reply: Reply, length: int | None) -> bytes:
+def _first_bytes(reply: StreamedReply, length: int | None) -> bytes:
     head = b""
     while len(head) < _PROBE_SIZE and (more := reply.read_in_time(_PROBE_SIZE - len(head))):
         head += more
@@ -222,17 +222,17 @@ def _first_bytes(reply: Reply, length: int | None) -> bytes:
     return head
 
 
-def _length(reply: Reply) -> int:
+def _length(reply: StreamedReply) -> int:
     """`GFile.read` trusts the size, so where the server gives none the bytes are counted."""
     return sum(map(len, iter(reply.read_content, b""))) if reply.length is None else reply.length
 
 
-def _stat(reply: Reply, size: int) -> tffs.Stat:
+def _stat(reply: StreamedReply, size: int) -> tffs.Stat:
     modified = parse_date(reply.headers.get("Last-Modified"))
     return tffs.Stat(size=size, mtime=modified or 0, version=reply.headers.get("ETag"))
 
 
-def _is_settled(reply: Reply) -> bool:
+def _is_settled(reply: StreamedReply) -> bool:
     modified = parse_date(reply.headers.get("Last-Modified"))
     now = parse_date(reply.headers.get("Date")) or time.time()
     return bool(modified and now - modified >= _SETTLED_SECONDS)

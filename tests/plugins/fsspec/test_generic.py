@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import fsspec
 import pytest
 from fsspec.implementations.local import LocalFileSystem
-from fsspec.implementations.memory import MemoryFileSystem
+from fsspec.implementations.memory import MemoryFile, MemoryFileSystem
 from fsspec.spec import AbstractBufferedFile
 
 import tffs
@@ -129,6 +129,32 @@ def test_outage_that_a_backend_calls_not_found_is_unavailable(memory):
         Scheme(Hiding(), retries=1).stat("f")
     with fails("UNAVAILABLE", "503"):
         Scheme(type("HidingStore", (Hiding,), {"protocol": "gcs"})(), retries=1).get_matching_paths("bucket/run/*")
+
+
+@pytest.mark.parametrize("old", [b"old", b""])
+def test_write_to_a_backend_that_ignores_the_mode_is_refused(old):
+    class LikeGit(OneFile):
+        content = old
+
+        def _open(self, path, mode="rb", **keywords):
+            return MemoryFile(data=self.content)
+
+    with fails("UNIMPLEMENTED", "LikeGit cannot write"):
+        Scheme(LikeGit()).write("f", b"new")
+
+
+def test_backend_that_decompresses_a_range_never_gives_a_fragment():
+    class Decompressing(OneFile):
+        content = b"the stored bytes"
+
+        def _open(self, path, mode="rb", **keywords):
+            return io.BytesIO(self.content)
+
+        def cat_file(self, path, start=None, end=None):
+            return self.content * 10
+
+    with fails("DATA_LOSS", "decompressed"):
+        Scheme(Decompressing()).read("f")
 
 
 def test_read_only_backend_says_what_it_lacks():

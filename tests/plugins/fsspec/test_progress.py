@@ -5,7 +5,7 @@ import threading
 import pytest
 
 import tffs
-from tests.plugins.fsspec.archive.making import tar_of
+from tests.plugins.archives.making import tar_of
 from tests.support.schemes import Scheme, noise, read_at
 from tffs.plugins.network.sequential_reader import holding
 

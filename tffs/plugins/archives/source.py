@@ -15,7 +15,7 @@ import tffs
 from tffs import Code
 from tffs.plugins.fsspec import errors
 from tffs.plugins.fsspec.factory import Factory
-from tffs.plugins.fsspec.pool import Pool
+from tffs.plugins.fsspec.pool import InstancePool
 from tffs.plugins.fsspec.stat import stat_of
 
 # A file object from one of these packages says that it can seek, but goes back by starting again.
@@ -36,7 +36,7 @@ class Source:
         with _fetching():
             first = self._factory.new()
         self._stat = first.found
-        self._pool = Pool(self._reopen, errors.translate, first=first)
+        self._pool = InstancePool(self._reopen, errors.translate, first=first)
         self.has_cheap_seek = type(first.file).__module__.partition(".")[0] not in _DECOMPRESSORS
 
     def _reopen(self) -> "ArchiveFile":

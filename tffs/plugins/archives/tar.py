@@ -11,7 +11,7 @@ import fsspec.compression
 import tffs
 from tffs.plugins.archives.plugin import Archive
 from tffs.plugins.archives.source import FetchError, View
-from tffs.plugins.archives.tree import File, Link
+from tffs.plugins.archives.tree import Member, SymbolicLink
 from tffs.plugins.network.sequential_reader import SequentialReader
 
 _EXTENDED_HEADERS = (b"x", b"X", b"g", b"K", b"L")  # pax headers, and GNU's long names.
@@ -63,7 +63,7 @@ class Tar(Archive):
 
     def _add(self, entry: tarfile.TarInfo) -> None:
         if entry.issym():
-            self._tree.add(entry.name, Link(entry.linkname))
+            self._tree.add(entry.name, SymbolicLink(entry.linkname))
         elif entry.islnk():
             self._tree.add_hard_link(entry.name, entry.linkname)
         elif entry.isdir() or entry.type == _GNU_INCREMENTAL_DIRECTORY or entry.name.endswith("/"):
@@ -71,7 +71,7 @@ class Tar(Archive):
         elif entry.type == _GNU_CONTINUATION:
             raise NotImplementedError("the archive is one volume of several")
         elif not entry.isdev() and entry.type != _GNU_LABEL:
-            self._tree.add(entry.name, File(tffs.Stat(size=entry.size, mtime=entry.mtime), entry))
+            self._tree.add(entry.name, Member(tffs.Stat(size=entry.size, mtime=entry.mtime), entry))
 
     def open_reader(self, path: str) -> tffs.Reader:
         entry = self._tree.file(path).member

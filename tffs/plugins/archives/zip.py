@@ -10,7 +10,7 @@ import zlib
 
 import tffs
 from tffs.plugins.archives.plugin import Archive
-from tffs.plugins.archives.tree import File, Link
+from tffs.plugins.archives.tree import Member, SymbolicLink
 from tffs.plugins.archives.zip_member import ZipMember
 from tffs.plugins.network.sequential_reader import SequentialReader
 
@@ -35,13 +35,15 @@ class Zip(Archive):
             if name.endswith("/"):
                 self._tree.add_directory(name, mtime)
             else:
-                self._tree.add(name, self._link(member) or File(tffs.Stat(size=member.file_size, mtime=mtime), member))
+                self._tree.add(
+                    name, self._link(member) or Member(tffs.Stat(size=member.file_size, mtime=mtime), member)
+                )
 
-    def _link(self, member: zipfile.ZipInfo) -> Link | None:
+    def _link(self, member: zipfile.ZipInfo) -> SymbolicLink | None:
         """A symbolic link is stored as a file with a Unix link's mode, and its content is the target."""
         if modes.S_ISLNK(member.external_attr >> 16) and 0 < member.file_size <= _LONGEST_LINK:
             with contextlib.suppress(NotImplementedError):  # It is encrypted, and reading it will say so.
-                return Link(self._open(member).read(_LONGEST_LINK).decode(errors="surrogateescape"))
+                return SymbolicLink(self._open(member).read(_LONGEST_LINK).decode(errors="surrogateescape"))
         return None
 
     def _open(self, member: zipfile.ZipInfo) -> ZipMember:

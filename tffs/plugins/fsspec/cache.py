@@ -4,6 +4,7 @@ fsspec's own layers take a download that broke off for the whole file, and serve
 reads their settings, and builds the plugin for the store that they stand in front of.
 """
 
+import os
 import shutil
 import tempfile
 import weakref
@@ -12,7 +13,6 @@ from collections.abc import Callable
 from tffs.plugins import fsspec as adapters
 from tffs.plugins.fsspec.factory import Factory
 from tffs.plugins.http import Http, Https
-from tffs.plugins.process import ThisProcess
 
 
 def build(factory: Factory) -> adapters.Plugin:
@@ -22,7 +22,7 @@ def build(factory: Factory) -> adapters.Plugin:
         storage = storage[-1]  # fsspec writes to the last of several.
     if storage == "TMP":
         storage = tempfile.mkdtemp(prefix="tffs-cache-")
-        weakref.finalize(plugin, _remove, storage, ThisProcess())
+        weakref.finalize(plugin, _remove, storage, os.getpid())
     vars(plugin)["__tffs_cache__"] = {"directory": storage, "ttl": 0, "prefetch": False}
     return plugin
 
@@ -34,7 +34,7 @@ def _target(factory: Factory) -> Callable[[], adapters.Plugin]:
         raise ValueError("tffs does not decompress in a cache; give compression_type= to the dataset")
     if keywords.get("fs") is not None:
         fs = keywords["fs"]
-        return adapters.factory_of(Factory(type(fs), fs.storage_args, fs.storage_options, fs, factory.process))
+        return adapters.factory_of(Factory(type(fs), fs.storage_args, fs.storage_options, fs, factory.pid))
     if not protocol:
         raise TypeError("a cache needs target_protocol= or fs=, the store that it stands in front of")
     if protocol in ("http", "https"):
@@ -46,6 +46,6 @@ def _target(factory: Factory) -> Callable[[], adapters.Plugin]:
 build.check = _target  # type: ignore[attr-defined]
 
 
-def _remove(folder: str, owner: ThisProcess) -> None:
-    if owner.is_current:
+def _remove(folder: str, owner_pid: int) -> None:
+    if owner_pid == os.getpid():
         shutil.rmtree(folder, ignore_errors=True)

@@ -2,6 +2,7 @@
 
 import inspect
 import io
+import os
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,8 +11,7 @@ from fsspec.dircache import DirCache
 
 import tffs
 from tffs.plugins.fsspec import urls
-from tffs.plugins.network import event_loop
-from tffs.plugins.process import ThisProcess
+from tffs.plugins.fsspec.exit import keep_loop_working_at_exit, keep_open_at_exit
 
 FSSPEC_KEYWORDS = (
     "use_listings_cache",
@@ -31,7 +31,8 @@ class Factory:
     options: dict[str, Any]
     given: Any = None
     """The user's own instance, if there is one."""
-    process: ThisProcess = field(default_factory=ThisProcess)
+    pid: int = field(default_factory=os.getpid)
+    """The process that the arguments and `given` belong to."""
 
     @classmethod
     def of(cls, fs: Any) -> "Factory":
@@ -45,7 +46,7 @@ class Factory:
 
     def given_or_new(self) -> Any:
         """For a filesystem that may hold state which its arguments do not show."""
-        return self.given if self.given is not None and self.process.is_current else self.new(afresh=False)
+        return self.given if self.given is not None and self.pid == os.getpid() else self.new(afresh=False)
 
     def new(self, afresh: bool = True, **defaults: Any) -> Any:
         """An instance that nobody else uses. With `afresh`, so are the filesystems that it wraps."""
@@ -71,15 +72,16 @@ class Factory:
             problem = f"{self.kind.__name__} needs a file that does not exist: {first.filename or first}"
             raise tffs.StatusError(tffs.Code.UNKNOWN, problem) from first
         if self.kind.async_impl and getattr(fs, "loop", None):
-            event_loop.keep_through_exit(fs)
+            keep_loop_working_at_exit(fs.loop)
+            keep_open_at_exit(fs)
             if isinstance(fs.dircache, DirCache):
                 fs.dircache.use_listings_cache = False
         return fs
 
     def _renew(self, value: Any, afresh: bool) -> Any:
-        forked = not self.process.is_current
+        forked = self.pid != os.getpid()
         if isinstance(value, fsspec.AbstractFileSystem) and (afresh or forked):
-            return Factory(type(value), value.storage_args, value.storage_options, process=self.process).new()
+            return Factory(type(value), value.storage_args, value.storage_options, pid=self.pid).new()
         if isinstance(value, io.IOBase) and forked:
             if isinstance(value, io.BytesIO):
                 return io.BytesIO(value.getvalue())

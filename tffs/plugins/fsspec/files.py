@@ -18,6 +18,7 @@ from typing import IO, Any, BinaryIO
 
 from fsspec import AbstractFileSystem
 from fsspec.archive import AbstractArchiveFileSystem
+from fsspec.asyn import sync
 from fsspec.implementations.local import LocalFileSystem
 from fsspec.spec import AbstractBufferedFile
 
@@ -26,7 +27,6 @@ from tffs import Code
 from tffs.plugins.fsspec import traits
 from tffs.plugins.fsspec.instances import Instances
 from tffs.plugins.fsspec.stat import has_size, stat_of
-from tffs.plugins.network import event_loop
 from tffs.plugins.network.errors import is_transient
 from tffs.plugins.network.file_servers import ServerPaths
 from tffs.plugins.network.sequential_reader import SequentialReader
@@ -165,6 +165,9 @@ class Files:
         if len(data) > size and len(data) == (stat := self.stat(path)).size:
             self._keep_whole(path, stat, data)
             return data[offset : offset + size]
+        if len(data) > size and len(data) > stat.size:  # Cutting it to the stated size would lose the rest in silence.
+            problem = f"{self._backend_name} gave more bytes than the file has; it may have decompressed them"
+            raise tffs.StatusError(Code.DATA_LOSS, problem)
         return data[:size]
 
     def _read_to_end(self, path: str, offset: int, size: int, stat: tffs.Stat) -> bytes:
@@ -240,6 +243,10 @@ class Files:
             if is_transient(self.translate_error(error)):
                 raise
             raise NotImplementedError(f"{self._backend_name} cannot write: {error}") from error
+        # A backend that can only read, such as `git`, may ignore the mode and hand out a copy of the file in memory.
+        is_in_memory = isinstance(file, io.BytesIO)
+        if is_in_memory and file.getbuffer().nbytes:
+            raise self._unwritable()
         # Progress is known only where each piece leaves at once. Other files may send everything when they are closed.
         is_direct = isinstance(file, io.BufferedWriter)
         try:
@@ -251,6 +258,11 @@ class Files:
         except BaseException:
             _abandon(file)
             raise
+        if is_in_memory and data.tell() and has_size(info := fs.info(full)) and not stat_of(info).size:
+            raise self._unwritable()
+
+    def _unwritable(self) -> NotImplementedError:
+        return NotImplementedError(f"{self._backend_name} cannot write: it would keep the bytes only in memory")
 
     # Deleting.
 
@@ -278,7 +290,7 @@ class Files:
             # fsspec gives `_rmdir` no plain twin, so an asynchronous backend may inherit an `rmdir` that does nothing.
             is_inherited = getattr(fs.rmdir, "__func__", None) is AbstractFileSystem.rmdir
             if is_inherited and inspect.iscoroutinefunction(getattr(fs, "_rmdir", None)):
-                event_loop.run(fs.loop, fs._rmdir(full))
+                sync(fs.loop, fs._rmdir, full)
             else:
                 fs.rmdir(full)
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+import os
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -12,12 +13,11 @@ from fsspec.dircache import DirCache
 import tffs
 from tffs.plugins.fsspec import errors, traits
 from tffs.plugins.fsspec.factory import Factory
-from tffs.plugins.fsspec.pool import Pool, SharedPool
+from tffs.plugins.fsspec.pool import InstancePool, SharedInstance
 from tffs.plugins.fsspec.quirks import Quirks, quirks_of
 from tffs.plugins.network.sequential_reader import Cursor
-from tffs.plugins.process import ThisProcess
 
-_first_use: dict[Quirks, ThisProcess] = {}
+_first_use: dict[Quirks, int] = {}
 """For each library, the process whose threads and connections it holds."""
 
 
@@ -35,7 +35,7 @@ class Instances:
         self._own_mapping = self._own_mapping or _mapping_of(self.first)
         # A subclass may have added state that is not safe.
         is_shared = is_asynchronous or (self.quirks.is_thread_safe and not self._is_extended())
-        self._pool = (SharedPool if is_shared else Pool)(connect, self.translate, first=self.first)
+        self._pool = (SharedInstance if is_shared else InstancePool)(connect, self.translate, first=self.first)
 
     @contextlib.contextmanager
     def borrow(self, *, forget_listings: bool = True) -> Iterator[Any]:
@@ -74,7 +74,7 @@ class Instances:
 
     def _prepare_library(self) -> None:
         quirks = self.quirks
-        if _first_use.setdefault(quirks, ThisProcess()).is_current:
+        if _first_use.setdefault(quirks, os.getpid()) == os.getpid():
             return
         if not quirks.survives_fork:
             raise tffs.StatusError(
@@ -84,7 +84,7 @@ class Instances:
             )
         if quirks.after_fork:
             quirks.after_fork()
-        _first_use[quirks] = ThisProcess()
+        _first_use[quirks] = os.getpid()
 
 
 def _mapping_of(owner: Any) -> Callable[[Exception], object] | None:

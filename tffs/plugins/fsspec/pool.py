@@ -10,7 +10,7 @@ from tffs.plugins.network.errors import is_transient
 from tffs.plugins.network.sequential_reader import Cursor, holding
 
 
-class Pool:
+class InstancePool:
     def __init__(
         self,
         connect: Callable[[], Any],
@@ -65,7 +65,7 @@ class Pool:
                 broken = self._idle.pop()
 
 
-class SharedPool(Pool):
+class SharedInstance(InstancePool):
     """One instance that any number of threads use at once."""
 
     @contextlib.contextmanager
@@ -87,7 +87,7 @@ class SharedPool(Pool):
 class _BorrowingCursor:
     """An open file that borrows its filesystem from the pool for each read."""
 
-    def __init__(self, pool: Pool, fs: Any, file: Any) -> None:
+    def __init__(self, pool: InstancePool, fs: Any, file: Any) -> None:
         self._pool, self._fs, self._file = pool, fs, file
         self._seekable = hasattr(file, "seekable") and bool(file.seekable())
         self._position = 0

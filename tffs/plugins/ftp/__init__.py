@@ -12,9 +12,9 @@ from functools import partial
 import tffs
 from tffs import Code
 from tffs.plugins.fsspec.factory import Factory
-from tffs.plugins.fsspec.pool import Pool
+from tffs.plugins.fsspec.pool import InstancePool
 from tffs.plugins.fsspec.stat import stat_of
-from tffs.plugins.ftp.login import Login, check_tls_keywords
+from tffs.plugins.ftp.login import FtpLogin, check_tls_keywords
 from tffs.plugins.network import errors
 from tffs.plugins.network.file_servers import Appender, ServerPaths, refuse_to_empty, replace_in_steps
 from tffs.plugins.network.sequential_reader import SequentialReader
@@ -36,8 +36,8 @@ class _BrokenLinkError(FileNotFoundError):
 
 class Ftp(tffs.Filesystem):
     def __init__(self, factory: Factory) -> None:
-        self._login = Login(factory.keywords)
-        self._pool = Pool(
+        self._login = FtpLogin(factory.keywords)
+        self._pool = InstancePool(
             self._login.connect,
             self.translate_error,
             size=_CONNECTIONS,

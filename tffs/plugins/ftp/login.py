@@ -27,7 +27,7 @@ def check_tls_keywords(keywords: Mapping[str, Any]) -> None:
         raise ValueError("verify checks the server's TLS certificate, so it needs tls=True")
 
 
-class Login:
+class FtpLogin:
     """Makes the connections of one scheme."""
 
     def __init__(self, keywords: Mapping[str, Any]) -> None:

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from typing import IO, Protocol
 
 import tffs
-from tffs.plugins.process import ThisProcess
 
 _STEP = 1 << 20
 _TAIL_SIZE = 1024
@@ -53,10 +52,10 @@ class SequentialReader:
         self._kept: IO[bytes] | None = None
         self._kept_size = 0
         self._lock = threading.Lock()
-        self._process = ThisProcess()
+        self._pid = os.getpid()
 
     def read_into(self, offset: int, buffer: memoryview) -> int:
-        if not self._process.is_current:
+        if self._pid != os.getpid():
             raise tffs.StatusError(tffs.Code.FAILED_PRECONDITION, "the file was opened before a fork; open it again")
         with holding(self._lock):
             data = self._read(offset, len(buffer))
@@ -72,7 +71,7 @@ class SequentialReader:
             return len(data)
 
     def close(self) -> None:
-        if self._process.is_current:
+        if self._pid == os.getpid():
             with holding(self._lock):
                 self._drop_cursor()
                 if self._kept:
@@ -91,13 +90,20 @@ class SequentialReader:
         start, tail = self._tail
         if start <= offset < start + len(tail):  # TensorFlow seeks by reading the byte before.
             return tail[offset - start : offset - start + size]
+        if self._cursor and self._known and not self._furthest and 0 < self._known.size <= offset:
+            # Before a whole file is read, tffs checks that it ends where it should. A URL that is made afresh for each
+            # request would be another version by the second pass, so this one is kept.
+            self._start_keeping()
         if self._cursor and offset < self._position and not self._cursor.seekable():
             self._drop_cursor()
-            if self._waste > 2 * self._furthest and not self._kept:
-                self._kept = tempfile.TemporaryFile(prefix="tffs-")  # noqa: SIM115
+            if self._waste > 2 * self._furthest:
+                self._start_keeping()
         if not self._cursor:
             self._reopen()
         return self._read_onwards(offset, size)
+
+    def _start_keeping(self) -> None:
+        self._kept = self._kept or tempfile.TemporaryFile(prefix="tffs-")  # noqa: SIM115
 
     def _reopen(self) -> None:
         self._cursor, self._position = self._open_file(), 0

@@ -1,5 +1,7 @@
-"""The adjustments to `requests` that the HTTP and WebHDFS plugins share.
+"""The HTTP client of `http://` and WebHDFS. It is `requests`, with these changes:
 
+- Every wait ends in time for the running call's deadline, and a failure is raised as that of the socket or of TLS.
+- All connections share one TLS context, which trusts whom `trust.py` says.
 - An interim reply, such as 103 Early Hints, is skipped. `http.client` would take it for the answer, and give the real
   answer to the next request on that connection.
 - A request can be sent with its exact target. urllib3 respells percent escapes, which breaks a URL's signature.
@@ -9,16 +11,21 @@
 
 import collections
 import contextlib
+import functools
 import http.client
+import os
 import queue
 import socket
+import ssl
 from collections.abc import Iterator
 from typing import Any
+from urllib.parse import urlsplit
 
 import requests
 import urllib3
 
 import tffs
+from tffs.plugins.network import trust
 from tffs.plugins.network.sockets import KEEP_LITTLE_UNSENT
 
 EXACT_TARGET = ":path"
@@ -40,7 +47,7 @@ class _FinalResponse(http.client.HTTPResponse):
             super().begin()
 
 
-class _Connection(urllib3.connection.HTTPConnection):
+class _HttpConnection(urllib3.connection.HTTPConnection):
     response_class = _FinalResponse
 
     def request(self, method: str, url: str, body: Any = None, headers: Any = None, **keywords: Any) -> None:
@@ -48,7 +55,7 @@ class _Connection(urllib3.connection.HTTPConnection):
         super().request(method, headers.pop(EXACT_TARGET, url), body, headers, **keywords)
 
 
-class _TlsConnection(_Connection, urllib3.connection.HTTPSConnection):
+class _TlsConnection(_HttpConnection, urllib3.connection.HTTPSConnection):
     pass
 
 
@@ -75,8 +82,8 @@ class _IdleConnections:
             connection.close()
 
 
-class _Pool(urllib3.HTTPConnectionPool):
-    ConnectionCls = _Connection
+class _HttpPool(urllib3.HTTPConnectionPool):
+    ConnectionCls = _HttpConnection
     QueueCls = _IdleConnections  # type: ignore[assignment]
 
 
@@ -85,30 +92,69 @@ class _TlsPool(urllib3.HTTPSConnectionPool):
     QueueCls = _IdleConnections  # type: ignore[assignment]
 
 
-_POOLS = {"http": _Pool, "https": _TlsPool}
+_POOLS = {"http": _HttpPool, "https": _TlsPool}
 
 
-class Adapter(requests.adapters.HTTPAdapter):
-    """The transport adapter that brings in the classes above."""
+class Transport(requests.adapters.HTTPAdapter):
+    """It sends one request. A `requests.Session` can mount it, to add authentication and cookies."""
 
-    def __init__(self) -> None:
-        super().__init__(pool_connections=_MOST_HOSTS, pool_maxsize=_MOST_IDLE_PER_HOST)
+    def __init__(self, ca_file: str | None = None) -> None:
+        super().__init__(_MOST_HOSTS, _MOST_IDLE_PER_HOST)
+        self._ca_file = ca_file
+
+    @functools.cached_property
+    def _tls(self) -> ssl.SSLContext:
+        return trust.tls_context(self._ca_file)
 
     def init_poolmanager(self, *arguments: Any, **keywords: Any) -> None:
         super().init_poolmanager(*arguments, **keywords, socket_options=_SOCKET_OPTIONS)
         self.poolmanager.pool_classes_by_scheme = _POOLS
-
-    def send(self, request: Any, *arguments: Any, **keywords: Any) -> requests.Response:
-        if (proxy := requests.utils.select_proxy(request.url, keywords.get("proxies"))) and not _has_host(proxy):
-            problem = "the proxy must look like http://host:port; in its password, write / ? # as %2F %3F %23"
-            raise tffs.StatusError(tffs.Code.INVALID_ARGUMENT, problem)
-        return super().send(request, *arguments, **keywords)
+        self.proxy_manager, self._pid = {}, os.getpid()
 
     def proxy_manager_for(self, proxy: str, **keywords: Any) -> Any:
+        if proxy.lower().startswith("https:"):  # requests by itself does not check it when the URL is `http://`.
+            keywords["proxy_ssl_context"] = self._tls
         manager = super().proxy_manager_for(proxy, **keywords, socket_options=_SOCKET_OPTIONS)
         if isinstance(manager, urllib3.ProxyManager):  # A SOCKS proxy needs its own kind of connection.
             manager.pool_classes_by_scheme = _POOLS
         return manager
+
+    def send(self, request: Any, **keywords: Any) -> requests.Response:  # type: ignore[override]
+        if (proxy := requests.utils.select_proxy(request.url, keywords.get("proxies"))) and not _has_host(proxy):
+            problem = "the proxy must look like http://host:port; in its password, write / ? # as %2F %3F %23"
+            raise tffs.StatusError(tffs.Code.INVALID_ARGUMENT, problem)
+        if self._pid != os.getpid():  # The connections are the parent's.
+            self.init_poolmanager(_MOST_HOSTS, _MOST_IDLE_PER_HOST)
+        keywords["timeout"] = tffs.io_timeout()
+        with plain_errors():
+            return super().send(request, **keywords)
+
+    def get_connection_with_tls_context(self, request: Any, verify: Any, proxies: Any = None, cert: Any = None) -> Any:
+        if verify is not True or cert:  # A session has TLS settings of its own.
+            return super().get_connection_with_tls_context(request, verify, proxies, cert)
+        url, proxy = urllib3.util.parse_url(request.url), requests.utils.select_proxy(request.url, proxies)
+        proxy = proxy and _with_scheme(proxy)
+        manager = self.proxy_manager_for(proxy) if proxy else self.poolmanager
+        has_tls = url.scheme == "https" or (proxy or "").lower().startswith("https:")
+        return manager.connection_from_host(
+            url.host, url.port, url.scheme, {"ssl_context": self._tls} if has_tls else {}
+        )
+
+    def cert_verify(self, conn: Any, url: Any, verify: Any, cert: Any) -> None:
+        if verify is not True or cert:  # Otherwise the context already holds every setting.
+            super().cert_verify(conn, url, verify, cert)  # type: ignore[no-untyped-call]
+
+
+def proxy_for(url: str) -> str | None:
+    """The proxy that the environment names for a URL."""
+    proxy: str | None = requests.utils.get_environ_proxies(url).get(urlsplit(url).scheme)
+    if proxy and proxy.lower().startswith("socks") and "://" in proxy:
+        raise tffs.StatusError(tffs.Code.INVALID_ARGUMENT, "a SOCKS proxy is not supported; name an HTTP proxy")
+    return proxy and _with_scheme(proxy)
+
+
+def _with_scheme(proxy: str) -> str:
+    return proxy if "://" in proxy else f"http://{proxy}"
 
 
 def _has_host(url: str) -> bool:
@@ -131,7 +177,7 @@ def plain_errors() -> Iterator[None]:
         raise type(cause)(*cause.args) from error  # A copy, or the chain of causes would be a circle.
 
 
-class Reply:
+class StreamedReply:
     """A streamed response whose body is still to be read, as the server sent it. Closing it frees the connection."""
 
     def __init__(self, response: requests.Response) -> None:

@@ -11,12 +11,12 @@ from paramiko.sftp import CMD_DATA, CMD_READ, CMD_STATUS, CMD_WRITE, int64
 
 import tffs
 from tffs.plugins.fsspec.factory import Factory
-from tffs.plugins.fsspec.pool import Pool
+from tffs.plugins.fsspec.pool import InstancePool
 from tffs.plugins.keywords import refuse_unknown
 from tffs.plugins.network import errors
 from tffs.plugins.network.file_servers import ServerPaths, refuse_to_empty, replace_in_steps
 from tffs.plugins.sftp.host_key import policy_of
-from tffs.plugins.sftp.login import PARAMIKO_KEYWORDS, Login
+from tffs.plugins.sftp.login import PARAMIKO_KEYWORDS, SshLogin
 
 _CONNECTIONS = 4
 _PACKET = 32 << 10  # Every server accepts requests of this size.
@@ -25,8 +25,10 @@ _LARGEST_READ = 4 << 20
 
 class Sftp(tffs.Filesystem):
     def __init__(self, factory: Factory) -> None:
-        self._login = Login(factory.keywords)
-        self._pool = Pool(self._connect, self.translate_error, size=_CONNECTIONS, disconnect=_Connection.close)
+        self._login = SshLogin(factory.keywords)
+        self._pool = InstancePool(
+            self._connect, self.translate_error, size=_CONNECTIONS, disconnect=_SftpConnection.close
+        )
         self._paths = ServerPaths([factory.keywords["host"]], self._stat)
 
     @staticmethod
@@ -38,8 +40,8 @@ class Sftp(tffs.Filesystem):
     def __tffs_endpoint__(self, path: str) -> str | None:
         return self._login.endpoint
 
-    def _connect(self) -> "_Connection":
-        return _Connection(self._login.connect())
+    def _connect(self) -> "_SftpConnection":
+        return _SftpConnection(self._login.connect())
 
     @contextlib.contextmanager
     def _client(self) -> Iterator[Any]:
@@ -99,7 +101,7 @@ class Sftp(tffs.Filesystem):
     def open_writer(self, path: str, append: bool) -> tffs.Writer:
         path = self._paths.absolute(path)
         with self._client() as client, _opened(client, path, "ab" if append else "wb"):
-            return _Writer(self, path)
+            return _SftpWriter(self, path)
 
     def delete(self, path: str) -> None:
         self._call("remove", path)
@@ -149,7 +151,7 @@ class Sftp(tffs.Filesystem):
         return errors.translate(error)
 
 
-class _Connection:
+class _SftpConnection:
     def __init__(self, ssh: Any) -> None:
         self._ssh, self._transport = ssh, ssh.get_transport()
         try:
@@ -167,7 +169,7 @@ class _Connection:
         self._ssh.close()
 
 
-class _Writer:
+class _SftpWriter:
     """It opens the file for each write, so it can go on over a new connection."""
 
     def __init__(self, sftp: Sftp, absolute: str) -> None:

@@ -14,7 +14,7 @@ _USABLE_TYPES = ("ssh-ed25519", "ecdsa-sha2-", "ssh-rsa")
 
 
 @dataclass(frozen=True)
-class Entry:
+class KnownHost:
     key_type: str
     key: str
     """In base64."""
@@ -23,7 +23,7 @@ class Entry:
     """The file and the line."""
 
 
-def entries_for(name: str, paths: Iterable[str]) -> list[Entry]:
+def entries_for(name: str, paths: Iterable[str]) -> list[KnownHost]:
     """`name` is `host`, or `[host]:port`. Like ssh, skip a file that cannot be read and a line that makes no sense."""
     entries = []
     for path in paths:
@@ -33,7 +33,7 @@ def entries_for(name: str, paths: Iterable[str]) -> list[Entry]:
                 if is_revoked := fields[:1] == ["@revoked"]:
                     del fields[0]
                 if len(fields) >= 3 and fields[1].startswith(_USABLE_TYPES) and _matches(name.lower(), fields[0]):
-                    entries.append(Entry(fields[1], fields[2], is_revoked, f"{path}:{number}"))
+                    entries.append(KnownHost(fields[1], fields[2], is_revoked, f"{path}:{number}"))
     return entries
 
 

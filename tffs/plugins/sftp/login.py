@@ -19,7 +19,7 @@ PARAMIKO_KEYWORDS = inspect.signature(paramiko.SSHClient.connect).parameters.key
 _TIMEOUTS = ("timeout", "banner_timeout", "auth_timeout", "channel_timeout")
 
 
-class Login:
+class SshLogin:
     """Makes the connections of one scheme. It reads the files anew for each, so that mending them takes effect."""
 
     def __init__(self, keywords: Mapping[str, Any]) -> None:

@@ -12,7 +12,7 @@ import requests
 import tffs
 from tffs import Code
 from tffs.plugins.network import errors
-from tffs.plugins.network.transport import Reply
+from tffs.plugins.network.transport import StreamedReply
 from tffs.plugins.webhdfs.name_node import NameNode, StandbyError
 
 _AVOID_SECONDS = 300
@@ -139,7 +139,7 @@ def _ip_address(host: str) -> str:
 
 
 def _content(response: requests.Response) -> bytes:
-    with contextlib.closing(Reply(response)) as reply:
+    with contextlib.closing(StreamedReply(response)) as reply:
         return b"".join(iter(reply.read_content, b""))
 
 

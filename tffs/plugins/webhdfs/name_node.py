@@ -3,6 +3,7 @@
 import io
 import re
 import uuid
+from functools import partial
 from typing import Any
 from urllib.parse import quote, urlsplit
 
@@ -12,7 +13,7 @@ from fsspec.implementations.webhdfs import WebHDFS
 import tffs
 from tffs import Code
 from tffs.plugins.network import errors
-from tffs.plugins.network.transport import Adapter, plain_errors
+from tffs.plugins.network.transport import Transport, plain_errors
 
 _API = "/webhdfs/v1"
 _STANDBY = ("StandbyException", "ObserverRetryOnActiveException")
@@ -41,7 +42,7 @@ class NameNode:
         self._fs = WebHDFS(host, port, **options, skip_instance_cache=True)
         self._quirks: dict[str, bool] = {}
         for prefix in ("http://", "https://"):
-            self._fs.session.mount(prefix, Adapter())
+            self._fs.session.mount(prefix, Transport())
 
     def call(self, method: str, operation: str, path: str, parameters: dict[str, Any]) -> requests.Response:
         url = self._fs._apply_proxy(self._fs.url + quote(path))
@@ -86,15 +87,8 @@ class NameNode:
         if is_download:
             headers["Accept-Encoding"] = "identity"
         with plain_errors():
-            reply: requests.Response = self._fs.session.request(
-                method,
-                url,
-                headers=headers,
-                stream=is_download,
-                allow_redirects=False,
-                timeout=tffs.io_timeout(),
-                **keywords,
-            )
+            send = partial(self._fs.session.request, allow_redirects=False, stream=is_download)
+            reply: requests.Response = send(method, url, headers=headers, **keywords)
             if not reply.ok:
                 raise _failure(reply)
         return reply

@@ -9,7 +9,7 @@ import fsspec
 import pytest
 from fsspec.implementations.sftp import SFTPFileSystem
 
-from tests.plugins.fsspec.archive.making import Counted, tar_of, zip_of
+from tests.plugins.archives.making import Counted, tar_of, zip_of
 from tests.plugins.web import Relay, Site
 from tests.support.schemes import Scheme, fails, noise, read_at, read_on
 from tffs.schemes import registry

@@ -8,7 +8,7 @@ import tarfile
 import fsspec.compression
 import pytest
 
-from tests.plugins.fsspec.archive.making import tar_of
+from tests.plugins.archives.making import tar_of
 from tests.support.schemes import Scheme, fails, noise
 from tffs.plugins.archives import Tar
 from tffs.plugins.fsspec.factory import Factory

@@ -13,7 +13,7 @@ import zlib
 import fsspec.compression
 import pytest
 
-from tests.plugins.fsspec.archive.making import zip_of, zip_with_method, zip_with_name
+from tests.plugins.archives.making import zip_of, zip_with_method, zip_with_name
 from tests.support.processes import program
 from tests.support.schemes import Scheme, fails, noise, read_at
 from tffs.host.ffi import isolation
