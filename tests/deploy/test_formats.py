@@ -139,7 +139,7 @@ def test_installed_plugin_that_was_packed_for_something_else_says_so(base_instal
 def test_library_loads_where_there_is_only_tensorflow(packed, store, tmp_path):
     assert [path.name for path in (packed / "so").glob("*.so")] == ["libtffs_demo.so"]
     code = (PROGRAMS / "only_tensorflow.py").read_text()
-    documented = (CHECKOUT / "docs/deploying.md").read_text().split("```python")[1].split("```")[0]
+    documented = (CHECKOUT / "docs/guides/ship-a-scheme.md").read_text().split("```python")[1].split("```")[0]
     (tmp_path / "dist").symlink_to(packed)
     library = packed / "so/libtffs_demo.so"
     call(tensorflow_environment(tmp_path), "-c", code + documented, library, env=store, cwd=tmp_path)

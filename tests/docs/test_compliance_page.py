@@ -1,15 +1,16 @@
-"""docs/compliance.md agrees with the suite."""
+"""The reference and the guide agree with the compliance suite."""
 
 import collections
 import re
 
-from tests.support.processes import CHECKOUT
+from tests.support.documents import blocks_in, text_of
 from tests.testing import broken_plugins, fragile_plugins  # noqa: F401 (they fill FAULTS)
 from tests.testing.checking import SCHEMES, check, run_pytest
 from tests.testing.faults import FAULTS
 from tffs.testing.spec import catalog
 
-MANUAL = (CHECKOUT / "docs/compliance.md").read_text()
+MANUAL = text_of("docs/reference/compliance.md")
+GUIDE = "docs/guides/check-a-scheme.md"
 
 
 def test_each_of_tensorflows_checks_has_one_counterpart():
@@ -29,10 +30,10 @@ def test_stated_number_of_broken_plugins_is_true():
 
 
 def test_example_of_a_failure_is_what_the_command_prints():
-    (example,) = re.findall(r"```text\n(.*?)```", MANUAL, re.DOTALL)
+    (example,) = blocks_in("text", GUIDE)
     assert example in check("notruncate://", *SCHEMES, "-k", "overwrite_with_less").stdout
 
 
 def test_example_for_pytest_runs(tmp_path):
-    (example,) = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
+    (example,) = blocks_in("python", GUIDE)
     assert run_pytest(tmp_path, example, "-k", "negates").splitlines()[-1].startswith("2 passed")

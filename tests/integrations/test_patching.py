@@ -127,5 +127,5 @@ def test_a_version_that_needs_no_patch_gives_no_warning(library):
 
 
 def test_the_docs_list_every_patch():
-    table = (CHECKOUT / "docs/keras.md").read_text().partition("## What tffs patches")[2]
+    table = (CHECKOUT / "docs/design/patches.md").read_text().partition("## Patches of other libraries")[2]
     assert [patch.name for patch in DECLARED if f"`{patch.name}`" not in table] == []

@@ -1,4 +1,4 @@
-"""Print the table of results in docs/compliance.md: `python -m tests.testing.table`. Failed cases go to stderr."""
+"""Print the table in docs/design/other-filesystems.md: `python -m tests.testing.table`. Failed cases go to stderr."""
 
 import collections
 import sys

@@ -9,7 +9,12 @@ from tests.testing.checking import NO_AWS_RETRIES, Report, check
 
 def documented(heading):
     """The cases that a section of the manual names."""
-    section = (CHECKOUT / "docs/compliance.md").read_text().partition(f"\n### {heading}\n")[2].partition("\n#")[0]
+    section = (
+        (CHECKOUT / "docs/design/other-filesystems.md")
+        .read_text()
+        .partition(f"\n## {heading}\n")[2]
+        .partition("\n#")[0]
+    )
     cells = (line.split("|")[-2] for line in section.splitlines() if line.startswith("|"))
     return {name for cell in cells for name in re.findall(r"`(\w+)`", cell)}
 

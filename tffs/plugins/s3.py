@@ -24,7 +24,7 @@ _GROUP = Stat(is_dir=True)
 
 
 class S3(ObjectStore):
-    """A path is `bucket/key`. docs/s3.md describes the keywords."""
+    """A path is `bucket/key`. docs/stores/s3.md describes the keywords."""
 
     bucket_depth = 1
 

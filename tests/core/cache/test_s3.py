@@ -18,7 +18,7 @@ OUTSIDE_CHANGES = {
     "removal_by_another_process_is_seen_at_once",
     "reader_sees_a_file_grow_by_another_process",
 }
-"""The deviations that docs/cache.md names. With `ttl=0` there are none."""
+"""The deviations that docs/reference/cache.md describes. With `ttl=0` there are none."""
 
 
 @pytest.fixture

@@ -230,7 +230,7 @@ def test_a_user_who_may_only_put_objects_writes_files(minio_bucket):
 
 
 def test_the_policy_in_the_docs_is_enough_for_checkpoints(minio_bucket):
-    page = (CHECKOUT / "docs/s3.md").read_text()
+    page = (CHECKOUT / "docs/stores/s3.md").read_text()
     policy = page.partition("```json")[2].partition("```")[0].replace("my-bucket", minio_bucket.name)
     minio_bucket.register(**minio_bucket.server.new_user(*json.loads(policy)["Statement"]))
     checkpoint = tf.train.Checkpoint(weights=tf.Variable(tf.ones(3 << 20)))

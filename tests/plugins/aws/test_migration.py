@@ -1,4 +1,4 @@
-"""tensorflow-io 0.37.1 and tffs read each other's data, and the recipes in docs/migrating.md work."""
+"""tensorflow-io 0.37.1 and tffs read each other's data, and the recipe in the migration guide works."""
 
 import json
 import re
@@ -64,7 +64,7 @@ def test_tensorflow_io_and_tffs_read_each_others_data(minio):
 
 
 def test_the_recipe_that_keeps_the_ops_of_tensorflow_io_works(minio_bucket):
-    page = (CHECKOUT / "docs/migrating.md").read_text()
+    page = (CHECKOUT / "docs/guides/migrate-from-tensorflow-io.md").read_text()
     (recipe,) = [code for code in re.findall(r"```python\n(.*?)```", page, re.DOTALL) if "mock" in code]
     minio_bucket.put({"a.json": b'{"x": 7}'})
     main = f"""

@@ -251,7 +251,7 @@ def test_an_append_does_not_build_on_what_another_writer_put_there(minio_bucket)
 
 
 def test_the_recipe_in_the_docs_clears_only_what_a_killed_save_leaves(minio_bucket):
-    page, names = (CHECKOUT / "docs/s3.md").read_text(), {"tf": tf}
+    page, names = (CHECKOUT / "docs/stores/s3.md").read_text(), {"tf": tf}
     exec(re.search(r"def clear_leftovers.*?(?=```)", page, re.DOTALL)[0], names)
     manager = tf.train.CheckpointManager(tf.train.Checkpoint(step=tf.Variable(1)), minio_bucket / "run", 2)
     manager.save()

@@ -32,7 +32,7 @@ if sys.version_info < (3, 12):
     S3_CLIENTS.remove("opendalfs")
 NAMES = [*SERVERS, *S3_CLIENTS]
 
-# The fault is in the library or the server. docs/backends.md gives each reason.
+# The fault is in the library or the server. docs/stores/fsspec.md gives each reason.
 KNOWN_FAILURES = {
     "smb": ["glob_backslash_makes_a_star_literal"],
     "gcs": ["name_with_an_ampersand_and_angle_brackets_is_literal"],

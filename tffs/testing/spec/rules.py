@@ -1,4 +1,4 @@
-"""The rules that a failure quotes. The numbers are those of docs/semantics.md."""
+"""The rules that a failure quotes. The numbers are those of docs/reference/semantics.md."""
 
 HEADER = "TensorFlow's filesystem_interface.h fixes what each operation does, and its status code."
 ONLY_NAMED = "Only the named path is touched, and a name is literal everywhere but in glob (semantics, rule 2)."
