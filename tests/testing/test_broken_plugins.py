@@ -9,7 +9,7 @@ from tests.testing.broken_plugins import Raw
 from tests.testing.checking import SCHEMES, Report
 from tests.testing.faults import FAULTS
 from tffs.testing.run.runner import Runner
-from tffs.testing.run.settings import Settings
+from tffs.testing.run.settings import RunSettings
 from tffs.testing.spec import catalog
 
 CASES = {case.name: case for case in catalog.all_cases()}
@@ -17,7 +17,7 @@ CASES = {case.name: case for case in catalog.all_cases()}
 
 def run(scheme, case):
     timeout = 10 if scheme == "deadlocks" else None
-    with contextlib.closing(Runner(f"{scheme}://", Settings.checked("abi", SCHEMES[1], [], timeout))) as runner:
+    with contextlib.closing(Runner(f"{scheme}://", RunSettings.checked("abi", SCHEMES[1], [], timeout))) as runner:
         return runner.run(CASES[case])
 
 

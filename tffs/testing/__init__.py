@@ -27,9 +27,9 @@ def suite(
     mean what the options of `tffs check` do.
     """
     from tffs.testing import pytest_suite
-    from tffs.testing.run.settings import Settings
+    from tffs.testing.run.settings import RunSettings
 
-    settings = Settings.checked(driver, imports, libraries, timeout).with_commands(stop_store, start_store)
+    settings = RunSettings.checked(driver, imports, libraries, timeout).with_commands(stop_store, start_store)
     if plugin or options:
         settings = settings.with_plugin(plugin, options or {})
     return pytest_suite.build(uris, fixture, settings, known_failures)

@@ -6,7 +6,7 @@ import signal
 import threading
 from collections.abc import Iterator
 
-from tffs.testing.run.settings import DRIVERS, TIMEOUT, Settings
+from tffs.testing.run.settings import DRIVERS, TIMEOUT, RunSettings
 
 UNUSABLE, INTERRUPTED = 2, 130
 
@@ -42,8 +42,8 @@ def add_scheme_arguments(parser: argparse.ArgumentParser, timeout: float = TIMEO
     )
 
 
-def settings_of(arguments: argparse.Namespace) -> Settings:
-    return Settings.checked(arguments.driver, arguments.imports, arguments.libraries, arguments.timeout)
+def settings_of(arguments: argparse.Namespace) -> RunSettings:
+    return RunSettings.checked(arguments.driver, arguments.imports, arguments.libraries, arguments.timeout)
 
 
 @contextlib.contextmanager

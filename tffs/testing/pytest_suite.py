@@ -10,7 +10,7 @@ import pytest
 from tffs.errors import redact_uri
 from tffs.testing import known_failures
 from tffs.testing.run.runner import Runner
-from tffs.testing.run.settings import Settings, UnusableError
+from tffs.testing.run.settings import RunSettings, UnusableError
 from tffs.testing.spec import catalog
 from tffs.testing.spec.outcomes import FAILED, PASSED, Result
 
@@ -48,7 +48,7 @@ class _Run:
 
 
 def build(
-    uris: Sequence[str], fixture: str | None, settings: Settings, known_failures_file: str | os.PathLike[str] | None
+    uris: Sequence[str], fixture: str | None, settings: RunSettings, known_failures_file: str | os.PathLike[str] | None
 ) -> Callable[..., None]:
     if bool(uris) == bool(fixture):
         raise TypeError("suite() takes either URIs or the name of a fixture that gives one")

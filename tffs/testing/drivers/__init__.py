@@ -7,7 +7,7 @@ from tffs.base import Stat
 from tffs.errors import Code, StatusError
 
 
-class UndeletedError(StatusError):
+class TreeRemainsError(StatusError):
     """A failure of `delete_recursively`, with the two counts that came with it."""
 
     counts: tuple[int, int]

@@ -9,7 +9,7 @@ from tffs.abi import Status, Tables
 from tffs.base import Stat
 from tffs.errors import Code, StatusError
 from tffs.host.ffi import memory, structs
-from tffs.testing.drivers import UndeletedError
+from tffs.testing.drivers import TreeRemainsError
 from tffs.testing.spec.outcomes import MismatchError, UnseenError
 
 # TensorFlow's buffers and counters arrive uninitialised, and so do these.
@@ -60,7 +60,7 @@ class _Handle:
         _slot(self._table, "cleanup")(self.address)
 
 
-class _Reader(_Handle):
+class _TableReader(_Handle):
     def read(self, offset: int, size: int) -> tuple[bytes, Code]:
         buffer = _junk(ctypes.create_string_buffer(size + len(_FENCE)))
         count, status = _try(self._table, "read", self.address, offset, size, addressof(buffer))
@@ -75,7 +75,7 @@ class _Reader(_Handle):
         return buffer[:count], Code(status.code)
 
 
-class _Writer(_Handle):
+class _TableWriter(_Handle):
     def append(self, data: bytes) -> None:
         buffer = ctypes.create_string_buffer(data, len(data))
         try:
@@ -112,18 +112,18 @@ class AbiDriver:
     def _on(self, name: str, uri: str, *arguments: object) -> Any:
         return _call(self._ops, name, self._self.address, self._translate(uri), *arguments)
 
-    def new_random_access_file(self, uri: str, step: int) -> _Reader:
-        reader = _Reader(self._tables.random_access_file)
+    def new_random_access_file(self, uri: str, step: int) -> _TableReader:
+        reader = _TableReader(self._tables.random_access_file)
         self._on("new_random_access_file", uri, reader.address)
         return reader
 
-    def new_writable_file(self, uri: str, syncs: bool) -> _Writer:
-        writer = _Writer(self._tables.writable_file)
+    def new_writable_file(self, uri: str, syncs: bool) -> _TableWriter:
+        writer = _TableWriter(self._tables.writable_file)
         self._on("new_writable_file", uri, writer.address)
         return writer
 
-    def new_appendable_file(self, uri: str) -> _Writer:
-        writer = _Writer(self._tables.writable_file)
+    def new_appendable_file(self, uri: str) -> _TableWriter:
+        writer = _TableWriter(self._tables.writable_file)
         self._on("new_appendable_file", uri, writer.address)
         return writer
 
@@ -158,7 +158,7 @@ class AbiDriver:
         try:
             self._on("delete_recursively", uri, addressof(files), addressof(dirs))
         except StatusError as error:
-            failure = UndeletedError(error.code, error.message)
+            failure = TreeRemainsError(error.code, error.message)
             failure.counts = files.value, dirs.value
             raise failure from None
         return files.value, dirs.value

@@ -16,7 +16,7 @@ from tensorflow.python.lib.io import _pywrap_file_io as bindings
 
 from tffs.base import Stat
 from tffs.errors import Code, StatusError
-from tffs.testing.drivers import UndeletedError
+from tffs.testing.drivers import TreeRemainsError
 from tffs.testing.spec.outcomes import MismatchError, UnseenError
 
 
@@ -65,7 +65,7 @@ def _call(function: Any, *arguments: object) -> None:
         _delete_status(status)
 
 
-class _Reader:
+class _StreamReader:
     """The stream keeps OUT_OF_RANGE to itself, and shows it as a short result."""
 
     def __init__(self, uri: str, step: int) -> None:
@@ -93,7 +93,7 @@ class _Reader:
         del self._stream
 
 
-class _Writer:
+class _StreamWriter:
     def __init__(self, uri: str, mode: str) -> None:
         self._file = bindings.WritableFile(uri, mode)
 
@@ -153,16 +153,16 @@ class TensorFlowDriver:
     name = "tensorflow"
 
     @statuses()
-    def new_random_access_file(self, uri: str, step: int) -> _Reader:
-        return _Reader(uri, step)
+    def new_random_access_file(self, uri: str, step: int) -> _StreamReader:
+        return _StreamReader(uri, step)
 
     @statuses()
-    def new_writable_file(self, uri: str, syncs: bool) -> _Writer | _SyncingWriter:
-        return _SyncingWriter(uri) if syncs else _Writer(uri, "w")
+    def new_writable_file(self, uri: str, syncs: bool) -> _StreamWriter | _SyncingWriter:
+        return _SyncingWriter(uri) if syncs else _StreamWriter(uri, "w")
 
     @statuses()
-    def new_appendable_file(self, uri: str) -> _Writer:
-        return _Writer(uri, "a")
+    def new_appendable_file(self, uri: str) -> _StreamWriter:
+        return _StreamWriter(uri, "a")
 
     @statuses()
     def new_read_only_memory_region_from_file(self, uri: str) -> bytes:
@@ -191,7 +191,7 @@ class TensorFlowDriver:
         try:
             _call(_delete_recursively, uri.encode(), addressof(files), addressof(dirs))
         except StatusError as error:
-            failure = UndeletedError(error.code, error.message)
+            failure = TreeRemainsError(error.code, error.message)
             failure.counts = files.value, dirs.value
             raise failure from None
         return files.value, dirs.value

@@ -13,7 +13,7 @@ from tffs.errors import cause_of, redact
 from tffs.testing.drivers import seccomp
 from tffs.testing.faults import gate
 from tffs.testing.faults.connections import open_connections
-from tffs.testing.run.settings import Settings, UnusableError
+from tffs.testing.run.settings import RunSettings, UnusableError
 from tffs.testing.spec.outcomes import UnseenError
 
 USE_COMMANDS = "--stop-store and --start-store can make one"
@@ -78,7 +78,7 @@ class Commands:
         return False
 
 
-def outage_for(settings: Settings, announce: Callable[[str], None]) -> Outage:
+def outage_for(settings: RunSettings, announce: Callable[[str], None]) -> Outage:
     if settings.stop_store and settings.start_store:
         return Commands(settings.stop_store, settings.start_store, announce)
     return _cut_off()

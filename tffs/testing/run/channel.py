@@ -14,7 +14,7 @@ import threading
 from typing import Any
 
 from tffs.errors import redact
-from tffs.testing.run.settings import Settings
+from tffs.testing.run.settings import RunSettings
 
 _LAST_LINES = 12
 
@@ -60,7 +60,7 @@ class Channel:
 class Worker(Channel):
     """What the plugin prints goes to a file, and is shown only if the process dies."""
 
-    def __init__(self, uri: str, settings: Settings, *, own_group: bool = True) -> None:
+    def __init__(self, uri: str, settings: RunSettings, *, own_group: bool = True) -> None:
         ours, theirs = socket.socketpair()
         super().__init__(ours)
         self._own_group = own_group

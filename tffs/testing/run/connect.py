@@ -16,7 +16,7 @@ from tffs.host.ffi import loader
 from tffs.schemes import available, registry
 from tffs.testing.drivers import Driver
 from tffs.testing.drivers.abi import AbiDriver
-from tffs.testing.run.settings import Settings, UnusableError
+from tffs.testing.run.settings import RunSettings, UnusableError
 
 
 def scheme_of(uri: str) -> str:
@@ -24,7 +24,7 @@ def scheme_of(uri: str) -> str:
     return scheme if separator else ""
 
 
-def connect(uri: str, settings: Settings) -> Driver:
+def connect(uri: str, settings: RunSettings) -> Driver:
     scheme = scheme_of(uri)
     loader.is_wanted = with_tensorflow = settings.driver == "tensorflow"
     if with_tensorflow:

@@ -8,7 +8,7 @@ from typing import Any
 from tffs.errors import redact_uri
 from tffs.testing.faults import outage
 from tffs.testing.run.channel import Worker
-from tffs.testing.run.settings import Settings, UnusableError
+from tffs.testing.run.settings import RunSettings, UnusableError
 from tffs.testing.spec.catalog import Case
 from tffs.testing.spec.outcomes import FAILED, PASSED, Result, explain
 from tffs.testing.spec.sandbox import below
@@ -25,7 +25,7 @@ class _LostError(Exception):
 class Runner:
     """Call `close` at the end, whatever has happened: it removes the directory."""
 
-    def __init__(self, uri: str, settings: Settings, command: str = "check") -> None:
+    def __init__(self, uri: str, settings: RunSettings, command: str = "check") -> None:
         self.uri, self.settings = uri, settings
         self.refusal: str | None = None
         """Why the scheme is read-only, if it is."""

@@ -6,7 +6,7 @@ from typing import Any
 from tffs.errors import Code, StatusError
 from tffs.testing.drivers import Driver
 from tffs.testing.run.channel import Channel, Worker
-from tffs.testing.run.settings import Settings
+from tffs.testing.run.settings import RunSettings
 from tffs.testing.spec.outcomes import MismatchError, UnseenError, VerdictError
 from tffs.testing.spec.sandbox import Sandbox, Traits, show
 
@@ -21,7 +21,7 @@ def dismiss() -> None:
         _worker.close()
 
 
-def serve(channel: Channel, driver: Driver, settings: Settings) -> None:
+def serve(channel: Channel, driver: Driver, settings: RunSettings) -> None:
     """The peer's side. Bytes travel as Latin-1."""
     with contextlib.suppress(EOFError):
         while True:

@@ -19,7 +19,7 @@ class UnusableError(Exception):
 
 
 @dataclass(frozen=True)
-class Settings:
+class RunSettings:
     driver: str
     imports: tuple[str, ...]
     libraries: tuple[str, ...]
@@ -32,7 +32,7 @@ class Settings:
     """Shell commands that make an outage, for a client that the suite cannot cut off."""
 
     @classmethod
-    def checked(cls, driver: str | None, imports: Paths, libraries: Paths, timeout: float | None) -> "Settings":
+    def checked(cls, driver: str | None, imports: Paths, libraries: Paths, timeout: float | None) -> "RunSettings":
         files = tuple(map(os.path.abspath, _texts(libraries)))
         driver = driver or ("tensorflow" if files else "abi")
         if driver not in DRIVERS:
@@ -45,12 +45,12 @@ class Settings:
             raise ValueError(f"the timeout must be a positive number of seconds, not {timeout!r}")
         return cls(driver, _texts(imports), files, timeout or TIMEOUT)
 
-    def with_commands(self, stop_store: str | None, start_store: str | None) -> "Settings":
+    def with_commands(self, stop_store: str | None, start_store: str | None) -> "RunSettings":
         if bool(stop_store) != bool(start_store):
             raise ValueError("give both the command that stops the store and the one that starts it, or neither")
         return replace(self, stop_store=stop_store, start_store=start_store)
 
-    def with_plugin(self, plugin: object, options: Mapping[str, object]) -> "Settings":
+    def with_plugin(self, plugin: object, options: Mapping[str, object]) -> "RunSettings":
         module, name = sys.modules.get(getattr(plugin, "__module__", "")), getattr(plugin, "__name__", "")
         if not module or not name or getattr(module, name, None) is not plugin:
             raise TypeError(f"plugin must be a class or function at the top of a module, not {plugin!r}")

@@ -8,7 +8,7 @@ from tffs.errors import cause_of
 from tffs.testing.bench import workloads
 from tffs.testing.run import connect, second_process
 from tffs.testing.run.channel import Channel
-from tffs.testing.run.settings import Settings, UnusableError
+from tffs.testing.run.settings import RunSettings, UnusableError
 from tffs.testing.run.workspace import Workspace
 from tffs.testing.spec import catalog
 
@@ -19,7 +19,7 @@ def main(descriptor: int) -> None:
     channel = Channel(socket.socket(fileno=descriptor))
     os.register_at_fork(after_in_child=channel.close)  # A child that held it open would hide this process's death.
     _, uri, fields = channel.receive()
-    settings = Settings(**fields)
+    settings = RunSettings(**fields)
     try:
         driver = connect.connect(uri, settings)
     except Exception as error:

@@ -13,7 +13,7 @@ from tffs.errors import TRANSIENT, Code, StatusError, redact, redact_uri
 from tffs.testing.drivers import Driver
 from tffs.testing.faults import reachability
 from tffs.testing.run import connect
-from tffs.testing.run.settings import Settings, UnusableError
+from tffs.testing.run.settings import RunSettings, UnusableError
 from tffs.testing.spec.catalog import Case
 from tffs.testing.spec.outcomes import FAILED, PASSED, UNSUPPORTED, MismatchError, VerdictError, explain
 from tffs.testing.spec.sandbox import MIB, Sandbox, Traits, below, describe
@@ -27,7 +27,7 @@ _ANNOUNCING_INTERVAL = 0.25
 
 class Workspace:
     def __init__(
-        self, driver: Driver, uri: str, settings: Settings, name: str, announce: Callable[[str], None]
+        self, driver: Driver, uri: str, settings: RunSettings, name: str, announce: Callable[[str], None]
     ) -> None:
         self._driver, self._uri, self._settings = driver, uri, settings
         self._name, self._announce = name, announce

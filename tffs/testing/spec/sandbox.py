@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from tffs.base import Stat
 from tffs.errors import Code, StatusError, redact, redact_uri
 from tffs.testing.drivers import Driver, ReadHandle, WriteHandle
-from tffs.testing.run.settings import Settings
+from tffs.testing.run.settings import RunSettings
 from tffs.testing.spec.outcomes import MismatchError, UnseenError, UnsupportedError
 
 T = TypeVar("T")
@@ -74,13 +74,13 @@ class Sandbox:
     """Paths are relative to the case's directory. An error that the case does not expect fails it."""
 
     def __init__(
-        self, driver: Driver, root: str, settings: Settings, traits: Traits, announce: Callable[[str], None]
+        self, driver: Driver, root: str, settings: RunSettings, traits: Traits, announce: Callable[[str], None]
     ) -> None:
         self.driver, self.root, self.settings, self.traits = driver, root, settings, traits
         self.steps: list[str] = []
         self.last_error: StatusError
         self._announce = announce
-        self._files: list[File] = []
+        self._files: list[LoggedFile] = []
 
     def uri(self, path: str) -> str:
         return below(self.root, path)
@@ -100,16 +100,16 @@ class Sandbox:
 
     # One operation each.
 
-    def open(self, path: str, step: int = STEP) -> "Reader":
-        self._files.append(reader := Reader(self, path, self.call("new_random_access_file", path, extra=[step])))
+    def open(self, path: str, step: int = STEP) -> "LoggedReader":
+        self._files.append(reader := LoggedReader(self, path, self.call("new_random_access_file", path, extra=[step])))
         return reader
 
-    def create(self, path: str, *, syncs: bool = False) -> "Writer":
-        self._files.append(writer := Writer(self, path, self.call("new_writable_file", path, extra=[syncs])))
+    def create(self, path: str, *, syncs: bool = False) -> "LoggedWriter":
+        self._files.append(writer := LoggedWriter(self, path, self.call("new_writable_file", path, extra=[syncs])))
         return writer
 
-    def extend(self, path: str) -> "Writer":
-        self._files.append(writer := Writer(self, path, self.call("new_appendable_file", path)))
+    def extend(self, path: str) -> "LoggedWriter":
+        self._files.append(writer := LoggedWriter(self, path, self.call("new_appendable_file", path)))
         return writer
 
     def map(self, path: str) -> bytes:
@@ -261,7 +261,7 @@ def escape(text: str, traits: Traits) -> str:
     return text if traits.raw_paths else "".join(f"\\{letter}" if letter in "*?[]\\" else letter for letter in text)
 
 
-class File:
+class LoggedFile:
     def __init__(self, storage: Sandbox, path: str, handle: ReadHandle | WriteHandle) -> None:
         self._storage, self._path = storage, path
         self._handle: Any = handle
@@ -277,7 +277,7 @@ class File:
             self._handle = None
 
 
-class Reader(File):
+class LoggedReader(LoggedFile):
     def read(self, offset: int, size: int) -> tuple[bytes, Code]:
         data, code = self._call("read", offset, size)
         if code is not (proper := Code.OK if len(data) == size else Code.OUT_OF_RANGE):
@@ -290,7 +290,7 @@ class Reader(File):
         self._storage.expect(self.read(offset, size)[0], content[offset : offset + size], what)
 
 
-class Writer(File):
+class LoggedWriter(LoggedFile):
     def append(self, data: bytes) -> None:
         self._call("append", data)
 
