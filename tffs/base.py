@@ -138,7 +138,10 @@ class _Plugin:
         raise NotImplementedError
 
     def translate_error(self, error: Exception, /) -> Exception:
-        """Turn an exception of the store's client library into one that tffs knows."""
+        """Turn an exception of the store's client library into one that tffs knows.
+
+        It also gets those of the constructor, and the plugin then has only the attributes that were set so far.
+        """
         return error
 
     @classmethod
@@ -151,6 +154,13 @@ class _Plugin:
         With it, processes share what they cache. It runs for each listed file, so it must not ask the store.
         """
         return None
+
+    def __tffs_close__(self) -> None:
+        """Release the connections: at exit, or when the scheme is unregistered or rebound and its files are closed.
+
+        It is called once, after every other method has returned, and has five seconds. It is not called for a plugin
+        that was given to `register` already built, nor in a forked child for the parent's plugin.
+        """
 
 
 class Filesystem(_Plugin):

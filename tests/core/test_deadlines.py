@@ -192,7 +192,7 @@ class Throttling(Plain):
 
 
 def test_retry_after_is_obeyed_and_a_long_wait_is_announced_once(caplog, monkeypatch):
-    monkeypatch.setattr(backend, "_NOTICE_AFTER", 0.2)
+    monkeypatch.setattr(backend, "_NOTICE_RETRIES_AFTER", 0.2)
     with caplog.at_level(logging.WARNING, "tffs"):
         Scheme(store := Throttling(0.4, 0.4, 0.4)).stat("f")
     assert store.asked_at[-1] - store.asked_at[0] >= 1.2

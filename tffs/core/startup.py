@@ -4,13 +4,15 @@ import importlib
 import logging
 import sys
 import threading
+import traceback
 from collections.abc import Callable
 from typing import Any
 
 from tffs.base import Filesystem, ObjectStore
 from tffs.core import fork, green_threads
 from tffs.core.cache.layer import CacheLayer
-from tffs.core.calls.backend import Backend, PluginCall, Policy
+from tffs.core.calls import closing
+from tffs.core.calls.backend import Backend, PluginCall, Policy, translated_by
 from tffs.core.calls.completion import Completion, completed
 from tffs.core.calls.layer import Layer, Plugin, unwrap
 from tffs.core.dirs.flat import FlatDirectories
@@ -73,7 +75,9 @@ class LazyStore:
         # Imports run on this thread, which may itself be in the middle of importing the plugin's module.
         factory = self._find_factory()
         starter = Backend(self._scheme, Filesystem(), self._policy)
-        mine = PluginCall(starter, lambda: self._wrap(starter.request("start", "", _call_factory, factory)), 0)
+        mine = PluginCall(
+            starter, lambda: self._wrap(starter.request("start", "", _call_factory, factory)), 0, (), "start"
+        )
         if (build := self._builds.setdefault(pid, mine)) is mine:
             build.start()
         return build
@@ -84,16 +88,33 @@ class LazyStore:
         if unwrap(plugin).remote and (obstacle := green_threads.obstacle()):
             raise StatusError(Code.FAILED_PRECONDITION, obstacle)
         plugin = Completion(plugin)
+        if plugin.defines(closing.HOOK):
+            plugin = closing.Closable(plugin)
         cache = CacheLayer(self._scheme, plugin) if plugin.remote else None
         backend = _Inheritable(self._scheme, cache or plugin, self._policy, self.get)
         store = FlatDirectories(backend) if isinstance(unwrap(plugin), ObjectStore) else RealDirectories(backend)
         if cache:
             cache.store = store
+        if isinstance(plugin, closing.Closable):
+            closing.close_after(backend, plugin)
         return store
 
 
 def _call_factory(factory: Factory) -> object:
-    return completed("factory", factory())
+    try:
+        return completed("factory", factory())
+    except Exception as error:
+        if (translated := _translated_by_unfinished_plugin(error)) is not error:
+            raise translated from error
+        raise
+
+
+def _translated_by_unfinished_plugin(error: Exception) -> Exception:
+    """A plugin whose constructor failed was never returned, but the traceback has it, whatever factory made it."""
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        if isinstance(plugin := frame.f_locals.get("self"), Plugin):
+            return translated_by(plugin, error)
+    return error
 
 
 def _forget_orphaned_imports() -> None:

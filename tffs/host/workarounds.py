@@ -6,7 +6,7 @@ Each workaround is a module with an `install` function, which raises if a privat
 import warnings
 from types import ModuleType
 
-from tffs.host import copy_target, fork
+from tffs.host import copy_target, fork, profiler
 from tffs.host.exit import compressed_records, exit_status, finalizers, keep_alive, sequence
 from tffs.host.ffi import internals
 from tffs.host.gc import destructors, detect, iterators, summary_creation
@@ -30,6 +30,7 @@ _FOR_TENSORFLOW: dict[ModuleType, str] = {
     keep_alive: "exit is clean with live iterators, sessions or summary writers",
     compressed_records: "a compressed TFRecord file left open is complete at exit",
     copy_target: "a failed gfile.copy leaves its target as it was",
+    profiler: "waits on storage show in the profiler's trace",
 }
 
 tried: set[ModuleType] = set()

@@ -11,7 +11,8 @@ from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
 from tffs.base import Filesystem, ObjectStore
-from tffs.core.calls.layer import Layer
+from tffs.core.calls import closing
+from tffs.core.calls.layer import Layer, defines
 from tffs.core.startup import Factory
 from tffs.errors import Code, RegistrationError, StatusError, cause_of
 from tffs.schemes import extras, manifest
@@ -75,7 +76,7 @@ def _factory_of(plugin: object, options: dict[str, Any]) -> Factory:
         factory = _fsspec_adapter().for_protocol(plugin, options)
     elif isinstance(plugin, Filesystem | ObjectStore | Layer):
         _refuse(options)
-        factory = functools.partial(_same, plugin)
+        factory = functools.partial(_same, closing.Borrowed(plugin) if defines(plugin, closing.HOOK) else plugin)
     elif _is_fsspec_class(type(plugin)):
         _refuse(options)
         factory = _fsspec_adapter().for_instance(plugin)

@@ -13,6 +13,7 @@ from tffs.abi import Tables
 from tffs.core import fork, green_threads
 from tffs.core.budget import budget
 from tffs.core.cache import settings as cache_settings
+from tffs.core.calls import closing, stats_report
 from tffs.core.calls.backend import PathRoot, Policy
 from tffs.core.operations import Operations
 from tffs.core.truth import truth_of
@@ -84,6 +85,7 @@ def register(
     binding = prepare(scheme, plugin, settings | keywords, origin="register")
     _check_threads(binding)
     activate(binding, with_tensorflow=loader.is_wanted)
+    closing.close_unused(scheme)
 
 
 def _check_threads(binding: Binding) -> None:
@@ -102,6 +104,7 @@ def unregister(scheme: str, /) -> None:
         if bindings.pop(scheme, None) is None:
             raise RegistrationError(f"{scheme}:// is not registered with tffs")
         tables[scheme].redirect(_Unbound(scheme))
+    closing.close_unused(scheme)
 
 
 def prepare(scheme: str, plugin: object, keywords: Mapping[str, Any], *, origin: str) -> Binding:
@@ -211,6 +214,7 @@ def configure_process() -> None:
     wants_patches()  # A wrong value is refused before anything changes.
     budget.read_environment()
     cache_settings.read_environment()
+    stats_report.read_environment()
     if name := os.environ.get("TFFS_LOG", "").strip():
         if not isinstance(level := logging.getLevelName(name.upper()), int):
             raise RegistrationError(f"TFFS_LOG must be debug, info, warning, error or critical, and is {name!r}")

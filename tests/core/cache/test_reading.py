@@ -73,7 +73,7 @@ def test_hit_is_served_on_the_callers_thread_and_counts_as_no_request(monkeypatc
     monkeypatch.setattr(OpenBlock, "read_into", lambda *given: threads.add(threading.get_ident()) or read_into(*given))
     assert job.read(key) == content
     assert threads == {threading.get_ident()}
-    nothing = dict.fromkeys(("requests", "bytes", "retries", "errors", "seconds", "misses", "most_in_flight"), 0)
+    nothing = dict.fromkeys(first, 0)
     assert tffs.stats() == {"lake": {"read": nothing | {"hits": 4, "hit_bytes": len(content)}}}
 
 

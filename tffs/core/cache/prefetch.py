@@ -92,8 +92,9 @@ class Prefetcher:
     def _wait_for(self, path: str) -> None:
         if call := self._running.get(path):
             until = time.monotonic() + _LONGEST_WAIT_SECONDS
-            while not call.wait(cancellation.POLL_SECONDS) and time.monotonic() < until:
-                cancellation.check()
+            with call.waiting():
+                while not call.wait(cancellation.POLL_SECONDS) and time.monotonic() < until:
+                    cancellation.check()
 
     def after_fetch(self, was_stored: bool) -> None:
         """The job's own fetch has worked, and shows whether the folder has room."""

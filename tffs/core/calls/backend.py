@@ -12,6 +12,7 @@ Ctrl-C, or because nobody wants its result any more. These rules hold:
 - Only time without progress counts towards the deadline: not while bytes move, not while the call waits behind others
   that get on, and not while the process is suspended. A plugin that does not report progress gets more time by size.
 - A reply can be lost after the change was made. A repeated delete that finds nothing has therefore succeeded.
+- A plugin that wraps another scheme shares its retry budget: what the inner scheme has given up is not tried again.
 
 For example, a `put` meets a 503, waits 50 ms, and stalls in its second attempt. At the deadline the waiter cancels the
 call and reports the 503. The program flushes again, and that `put` begins only when the stalled one has ended.
@@ -24,6 +25,7 @@ import math
 import os
 import random
 import time
+import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -32,9 +34,9 @@ from typing import Any, TypeVar
 from tffs.base import Reader, Stat
 from tffs.core import paths
 from tffs.core.calls import cancellation, layer, metrics, progress, recent_replies, results, tasks
-from tffs.core.calls.cancellation import Token, current
+from tffs.core.calls.cancellation import GaveUpError, Token, current
 from tffs.core.calls.link import SMALLEST_TRANSFER, Attempt, NetworkLink
-from tffs.errors import TRANSIENT, Code, StatusError, cause_of, code_of, redact_uri
+from tffs.errors import TRANSIENT, Code, StatusError, cause_of, code_of, redact, redact_uri
 
 T = TypeVar("T")
 
@@ -43,7 +45,9 @@ log = logging.getLogger("tffs")
 _BYTES_PER_TIMEOUT = 8 << 20
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.05, 5.0
 _TRANSFERS = frozenset({"read", "put", "put_part", "write"})
-_NOTICE_AFTER, _NOTICE_EVERY = 3.0, 60.0
+_NOTICE_RETRIES_AFTER, _NOTICE_STALL_AFTER, _NOTICE_EVERY = 3.0, 5.0, 60.0
+_LONGEST_CHAIN = 20  # The causes of an exception may form a loop.
+_NOT_COUNTED = contextlib.nullcontext()
 _jitter = random.SystemRandom()  # The user's seed is not disturbed, and workers that share one do not retry in step.
 
 
@@ -65,13 +69,23 @@ class Policy:
 
 
 class PluginCall(tasks.Task[T]):
-    """Plugin work on another thread, so that the caller can leave when it stalls."""
+    """Plugin work on another thread, so that the caller can leave when it stalls.
+
+    Time spent waiting for it counts under `operation`, whichever requests it makes.
+    """
 
     pool = tasks.ThreadPool(76, tasks.start_batch_thread)
 
-    def __init__(self, backend: "Backend", function: Callable[[], T], size: int, changes: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        backend: "Backend",
+        function: Callable[[], T],
+        size: int,
+        changes: Sequence[str] = (),
+        operation: str = "read",
+    ) -> None:
         super().__init__(function, Token(None, backend, backend.policy.timeout * (1 + size / _BYTES_PER_TIMEOUT)))
-        self._backend, self.changes = backend, changes
+        self._backend, self.changes, self._operation = backend, changes, operation
 
     def run(self) -> bool:
         self.token.count_from(self._backend.link.moved_at)  # It may have waited for a thread.
@@ -102,16 +116,28 @@ class PluginCall(tasks.Task[T]):
         return self.token.seconds_left < 0
 
     def join(self) -> None:
+        if self.done:
+            return
         try:
-            super().join()
-        except BaseException:
+            with self.waiting():
+                super().join()
+        except BaseException as error:
+            if isinstance(error, GaveUpError) and not self.token.is_cancelled:
+                metrics.record_failure(self._backend.scheme, self._operation, error.code)
             self.cancel()
             raise
+
+    def waiting(self) -> contextlib.AbstractContextManager[None]:
+        return self._backend.waiting(self._operation, self.token.path)
 
     def _still_waiting(self) -> None:
         if outer := _enclosing_call():
             outer.count_from(self._backend.link.moved_at)
         super()._still_waiting()
+        idle = self.token.allowance - self.token.seconds_left
+        if idle > _NOTICE_STALL_AFTER * self.token.allowance / self._backend.policy.timeout:
+            reason = self.token.last_failure or f"no progress for {idle:.0f} s"
+            self._backend.say_still_trying(self._operation, self.token.path, reason, time.perf_counter() - idle)
 
     def _hurry(self) -> None:
         self.token.count_from(self._backend.link.moved_at)
@@ -143,6 +169,7 @@ class Backend:
         self.reports_version = self.defines("read_into")
         self.link = NetworkLink(policy.timeout)
         self._noticed_at = float("-inf")
+        self._known_bugs: set[tuple[type, str, int | None]] = set()
         self.cancelled_changes: set[PluginCall[Any]] = set()
 
     def defines(self, name: str) -> bool:
@@ -158,20 +185,46 @@ class Backend:
         method = results.read_into if self.reports_version else results.read
         return self.request("read", path, method, self.plugin, path, offset, buffer, size=len(buffer))
 
-    def start(self, function: Callable[[], T], *, size: int = 0, changes: Sequence[str] = ()) -> PluginCall[T]:
+    def start(
+        self,
+        function: Callable[[], T],
+        operation: str = "read",
+        path: str = "",
+        *,
+        size: int = 0,
+        changes: Sequence[str] = (),
+    ) -> PluginCall[T]:
         """Begin `function` in the background. The requests that it makes share one deadline."""
-        call = PluginCall(self, function, size, changes)
+        call = PluginCall(self, function, size, changes, operation)
+        call.token.path = path
         call.start()
         return call
 
-    def run(self, function: Callable[[], T], *, size: int = 0, changes: Sequence[str] = ()) -> T:
-        if not self.remote or (current.token and current.token.owner is self):
+    def run(
+        self,
+        function: Callable[[], T],
+        operation: str = "read",
+        path: str = "",
+        *,
+        size: int = 0,
+        changes: Sequence[str] = (),
+    ) -> T:
+        if current.token and current.token.owner is self:
             return function()
-        return self.start(function, size=size, changes=changes).result()
+        if not self.remote:
+            with self.waiting(operation, path):
+                return function()
+        return self.start(function, operation, path, size=size, changes=changes).result()
+
+    def waiting(self, operation: str, path: str) -> contextlib.AbstractContextManager[None]:
+        """Count a block as time waited. A worker's waits do not count, since they hold up nobody but its own caller."""
+        return _NOT_COUNTED if _enclosing_call() else metrics.Wait(self.scheme, operation, path)
 
     def request(self, operation: str, path: str, method: Callable[..., T], *arguments: Any, size: int = 0) -> T:
         """Call one plugin method, which moves up to `size` bytes, until it works."""
-        return self.run(partial(self._retry, operation, path, partial(method, *arguments), size, None), size=size)
+        return self.run(
+            partial(self._retry, operation, path, partial(method, *arguments), size, None), operation, path, size=size
+        )
 
     def change(
         self,
@@ -194,7 +247,8 @@ class Backend:
             return method(*arguments)
 
         try:
-            return self.run(partial(self._retry, operation, path, attempt, size, already), size=size, changes=changes)
+            retrying = partial(self._retry, operation, path, attempt, size, already)
+            return self.run(retrying, operation, path, size=size, changes=changes)
         finally:
             for changed in changes:
                 recent_replies.note_change(self.kind, changed)
@@ -210,31 +264,37 @@ class Backend:
     def _retry(self, operation: str, path: str, function: Callable[[], T], size: int, already: Code | None) -> T:
         first_failed_at = None
         for number in itertools.count():
-            metrics.begin(self.scheme, operation)
-            began = time.perf_counter()
+            request = metrics.Request(self.scheme, operation, path, number)
             try:
-                result = self._attempt(operation, function, size, number) if self.remote else function()
+                result = self._attempt(operation, path, function, size, number) if self.remote else function()
             except Exception as error:
                 failure = self.translate(error, path)
-                metrics.record(self.scheme, operation, path, 0, time.perf_counter() - began, number, failure)
+                request.end(0, failure)
                 if number and failure.code is already:
                     return None  # type: ignore[return-value]
-                if (pause := self._pause_after(number, failure)) is None:
+                if not (current.token and current.token.is_cancelled):  # Otherwise nobody wants the result.
+                    metrics.record_failure(self.scheme, operation, failure.code)
+                    self._log_if_unexpected(operation, path, error, failure)
+                if _was_given_up(error) or (pause := self._pause_after(number, failure)) is None:
                     tries = f" (tried {number + 1} times)" if number else ""
                     asked = f"; the store asks to wait {failure.retry_after:g} s" if failure.retry_after else ""
-                    raise StatusError(failure.code, f"{failure}{asked}{tries}") from error
-                first_failed_at = first_failed_at or began
-                if time.perf_counter() + pause - first_failed_at > _NOTICE_AFTER:
-                    self._say_retrying(operation, path, failure, first_failed_at)
+                    kind = GaveUpError if failure.code in TRANSIENT else StatusError
+                    raise kind(failure.code, f"{failure}{asked}{tries}") from error
+                first_failed_at = first_failed_at or request.began
+                if time.perf_counter() + pause - first_failed_at > _NOTICE_RETRIES_AFTER:
+                    self.say_still_trying(operation, path, failure, first_failed_at)
                 cancellation.sleep(pause)
+            except BaseException as error:
+                request.end(0, StatusError(Code.CANCELLED, cause_of(error)))
+                raise
             else:
-                moved = _bytes_moved(operation, result, size)
-                metrics.record(self.scheme, operation, path, moved, time.perf_counter() - began, number, None)
+                request.end(_bytes_moved(operation, result, size))
                 return result
         raise AssertionError("unreachable")
 
-    def _attempt(self, operation: str, function: Callable[[], T], size: int, number: int) -> T:
+    def _attempt(self, operation: str, path: str, function: Callable[[], T], size: int, number: int) -> T:
         assert current.token
+        current.token.path = path
         attempt = Attempt(current.token, size, number < self.policy.retries, is_upload=operation != "read")
         outer, moved = progress.running.set((self.link, attempt)), None
         try:
@@ -259,19 +319,46 @@ class Backend:
             token.last_failure = failure
         return pause
 
-    def _say_retrying(self, operation: str, path: str, failure: StatusError, since: float) -> None:
+    def say_still_trying(self, operation: str, path: str, reason: object, since: float) -> None:
         """Once for a call, and not for each of the many calls that meet one outage."""
         if self._noticed_at < min(since, time.perf_counter() - _NOTICE_EVERY):
             self._noticed_at = time.perf_counter()
-            log.warning("tffs: still trying to %s %s: %s", operation, redact_uri(f"{self.scheme}://{path}"), failure)
+            log.warning("tffs: still trying to %s %s: %s", operation, redact_uri(f"{self.scheme}://{path}"), reason)
+
+    def _log_if_unexpected(self, operation: str, path: str, error: Exception, failure: StatusError) -> None:
+        """An exception that has no code is most likely a bug in the plugin. Each place gets one warning."""
+        if failure.code is not Code.UNKNOWN or isinstance(error, StatusError):
+            return
+        frames = traceback.extract_tb(error.__traceback__)
+        bug = type(error), frames[-1].filename, frames[-1].lineno
+        level = logging.DEBUG if bug in self._known_bugs or isinstance(error, OSError) else logging.WARNING
+        self._known_bugs.add(bug)
+        # Not `exc_info`, which would print the exception's own text, and any secret in it.
+        place = redact("".join(frames.format()))
+        uri = redact_uri(f"{self.scheme}://{path}")
+        log.log(level, "tffs: unexpected exception in the plugin, during %s %s:\n%s%s", operation, uri, place, failure)
 
     def translate(self, error: Exception, path: str = "") -> StatusError:
-        if not isinstance(error, StatusError):
-            with contextlib.suppress(Exception):
-                translated = self.plugin.translate_error(error)
-                error = translated if isinstance(translated, Exception) else error
+        error = translated_by(self.plugin, error)
         retry_after = getattr(error, "retry_after", None) if isinstance(error, StatusError) else None
         return StatusError(code_of(error), cause_of(error, f"{self.scheme}://{path}"), retry_after=retry_after)
+
+
+def translated_by(plugin: Any, error: Exception) -> Exception:
+    if not isinstance(error, StatusError):
+        with contextlib.suppress(Exception):
+            if isinstance(translated := plugin.translate_error(error), Exception):
+                return translated
+    return error
+
+
+def _was_given_up(error: BaseException | None) -> bool:
+    """Whether the error was raised from the failure of another scheme, which has made all its attempts."""
+    for _ in range(_LONGEST_CHAIN):
+        if error is None or isinstance(error, GaveUpError):
+            return error is not None
+        error = error.__cause__
+    return False
 
 
 def _bytes_moved(operation: str, result: Any, size: int) -> int:

@@ -25,6 +25,10 @@ watchers: list[Callable[[], bool]] = []
 """Each is called on a thread that waits, and returns whether that thread should give up."""
 
 
+class GaveUpError(StatusError):
+    """A request has used up its retries or its time. A plugin that wraps the scheme does not get them a second time."""
+
+
 class Token:
     """`owner` is the backend whose plugin the work calls, and `allowance` the seconds that it has for that."""
 
@@ -33,6 +37,8 @@ class Token:
         self.origin = fork.Origin()
         self.is_cancelled = False
         self.last_failure: StatusError | None = None
+        self.path = ""
+        """What its latest request was about."""
         self.deadline = clock.now() + allowance
 
     def count_from(self, moment: float) -> None:

@@ -22,8 +22,7 @@ from typing import Any, Generic, TypeVar
 
 from tffs.core import fork
 from tffs.core.calls import cancellation, clock
-from tffs.core.calls.cancellation import POLL_SECONDS, Token, current
-from tffs.errors import StatusError
+from tffs.core.calls.cancellation import POLL_SECONDS, GaveUpError, Token, current
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -187,7 +186,7 @@ class Task(Generic[T]):
         if self._unclaimed and self.token.origin.is_here:
             self._hurry()
         if not self.done and (reason := self.token.expiry()):
-            raise StatusError(reason.code, reason.message)
+            raise GaveUpError(reason.code, reason.message)
 
     def _hurry(self) -> None:
         """Somebody waits for this task, and no thread has begun it."""

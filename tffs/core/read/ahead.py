@@ -210,7 +210,9 @@ class ReadAhead:
             source.fetch(backend, path, start, target, stat)
 
         self._planned += len(target)
-        self._blocks.append(PlannedRange(start, self._planned, own, backend.start(fetch, size=len(target))))
+        self._blocks.append(
+            PlannedRange(start, self._planned, own, backend.start(fetch, "read", path, size=len(target)))
+        )
 
 
 def _fair_share() -> int:

@@ -29,6 +29,7 @@ _JOINING_SPEEDUP = 64
 
 @dataclass(frozen=True)
 class _Part:
+    operation: str
     size: int
     send: Callable[[Upload], object]
 
@@ -71,7 +72,7 @@ class Multipart:
         """Queue the whole parts that a spool holds, and return the rest. If this fails, nothing was queued."""
         before, offset = (len(self._waiting), self._count, self._size), 0
         while spool.size - offset >= (size := self.part_size):
-            self._queue(size, partial(self._put, self._count, spool, offset, size))
+            self._queue("put_part", size, partial(self._put, self._count, spool, offset, size))
             offset += size
         try:
             return _extended(Spool(), spool, offset) if offset else spool
@@ -100,7 +101,7 @@ class Multipart:
     def _add_range(self, source: str, stat: Stat, end: int) -> None:
         for start in range(0, end, self._first_size):
             size = min(self._first_size, end - start)
-            self._queue(size, partial(self._copy, self._count, source, start, size, stat))
+            self._queue("copy_part", size, partial(self._copy, self._count, source, start, size, stat))
 
     def advance(self, most_in_flight: int = tasks.WIDTH) -> None:
         """Start what is queued, and wait until no more than `most_in_flight` parts are on their way."""
@@ -109,7 +110,8 @@ class Multipart:
         while self._waiting or len(self._in_flight) > most_in_flight or self._oldest_is_done():
             if self._waiting and len(self._in_flight) < tasks.WIDTH and not self._oldest_is_done():
                 part = self._waiting.popleft()
-                call = self._backend.start(partial(part.send, upload), size=part.size, changes=[self._key])
+                send = partial(part.send, upload)
+                call = self._backend.start(send, part.operation, self._key, size=part.size, changes=[self._key])
                 self._in_flight.append((part, call))
                 begun_here.add(call)
                 continue
@@ -169,8 +171,8 @@ class Multipart:
     def _oldest_is_done(self) -> bool:
         return bool(self._in_flight) and self._in_flight[0][1].done
 
-    def _queue(self, size: int, send: Callable[[Upload], object]) -> None:
-        self._waiting.append(_Part(size, send))
+    def _queue(self, operation: str, size: int, send: Callable[[Upload], object]) -> None:
+        self._waiting.append(_Part(operation, size, send))
         self._count += 1
         self._size += size
 
@@ -186,7 +188,7 @@ class Multipart:
     def _change(self, operation: str, function: Callable[[], object], allowance: int, size: int = 0) -> object:
         change = partial(self._backend.change, operation, self._key, function, size=size)
         try:
-            return self._backend.run(change, size=allowance, changes=[self._key])
+            return self._backend.run(change, operation, self._key, size=allowance, changes=[self._key])
         except StatusError as error:
             if error.code is Code.NOT_FOUND:
                 raise StatusError(Code.ABORTED, f"the upload, or what it builds on, was removed: {error}") from error

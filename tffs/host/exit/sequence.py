@@ -3,7 +3,7 @@
 1. Open writers are flushed, while their plugins are still connected.
 2. The handlers of signals that have come meanwhile run, and then the `weakref.finalize` callbacks. They may close those
    connections, or write more.
-3. The writers are closed.
+3. The writers are closed, and then the plugins.
 4. Iterators that hold a cache's lock file are destroyed, and the other pipelines are kept for ever.
 5. TensorFlow's threads are put to sleep, and tffs lets go of its plugins.
 
@@ -19,7 +19,7 @@ import threading
 import weakref
 from typing import Any
 
-from tffs.host.exit import dataset_locks, finalizers, keep_alive, park_threads, publish_writers
+from tffs.host.exit import dataset_locks, finalizers, keep_alive, last_steps, park_threads, publish_writers
 from tffs.host.ffi import guard, handles, internals
 from tffs.host.signals import deferral
 
@@ -51,6 +51,7 @@ def _finish(is_finalizing: bool) -> None:
         steps.callback(deferral.forget_pending)
         if is_finalizing:
             steps.callback(_stop_threads, live)
+        steps.callback(last_steps.run)
         steps.callback(publish_writers.close)
         steps.callback(_run_the_programs_code)
         steps.callback(publish_writers.flush, live.summary_writers)
@@ -80,6 +81,7 @@ def install() -> None:
     guard.defer_signals_in(_AfterAllHandlers.__del__)
     trigger = _AfterAllHandlers()
     atexit.register(_AfterAllHandlers.arm, trigger)
+    last_steps.is_in_sequence = True
     held = weakref.ref(trigger)
     del trigger
     internals.expect(held() and hasattr(threading, "_SHUTTING_DOWN"), "Python shuts down in a new way")
