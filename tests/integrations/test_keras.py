@@ -1,6 +1,5 @@
 """Every way in which Keras saves and loads."""
 
-import inspect
 import json
 import re
 import shutil
@@ -14,55 +13,13 @@ from keras.models import load_model
 from keras.src.saving import saving_api
 
 import tffs
+from tests.integrations.keras_models import FORMS, load, new_model, save, shards, value_of, vocabulary_model
 from tests.support.s3_servers import allow
 from tffs.integrations import patching
 
 pytestmark = pytest.mark.every_version
 
 X = np.ones((2, 4), "float32")
-SHARD_SIZE = 1100 / 2**30
-
-shards = pytest.mark.skipif(
-    "max_shard_size" not in inspect.signature(keras.Model.save_weights).parameters, reason="this Keras has no shards"
-)
-
-# For each form: its name, and the keywords that save it.
-FORMS = [
-    pytest.param("m.keras", {}, id="zipped"),
-    pytest.param("m.h5", {}, id="legacy"),
-    pytest.param("m", {"zipped": False}, id="unzipped"),
-    pytest.param("m.weights.h5", {}, id="weights"),
-    pytest.param("m.weights.json", {"max_shard_size": SHARD_SIZE}, id="sharded", marks=shards),
-]
-
-
-def new_model(value=0.0):
-    model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(16), keras.layers.Dense(16), keras.layers.Dense(1)])
-    model.set_weights([np.full_like(weight, value) for weight in model.get_weights()])
-    return model
-
-
-def value_of(model):
-    """The one value of all the weights. A mix of two saves has two."""
-    (value,) = {float(number) for weight in model.get_weights() for number in weight.flat}
-    return value
-
-
-def save(model, uri, keywords):
-    (model.save_weights if ".weights." in uri else model.save)(uri, **keywords)
-
-
-def load(uri):
-    if ".weights." not in uri:
-        return load_model(uri, compile=False)
-    (model := new_model()).load_weights(uri)
-    return model
-
-
-def vocabulary_model():
-    lookup = keras.layers.IntegerLookup()
-    lookup.adapt([5, 5, 9])
-    return keras.Sequential([keras.Input((1,), dtype="int64"), lookup])
 
 
 @pytest.mark.parametrize(("name", "keywords"), FORMS)
@@ -89,6 +46,12 @@ def test_an_unzipped_model_keeps_its_vocabulary(place):
     for _ in range(2 if "://" in place.uri else 1):
         vocabulary_model().save(place / "m", zipped=False)
         assert load_model(place / "m")(np.array([[9]])).numpy().item() == 2
+
+
+def test_an_unzipped_model_takes_new_weights(remote):
+    new_model(1).save(remote / "m", zipped=False)
+    new_model(2).save_weights(remote / "m/model.weights.h5")
+    assert value_of(load(remote / "m")) == 2
 
 
 def test_model_checkpoint_saves_every_form(place):
@@ -195,19 +158,22 @@ def test_get_object_is_enough_to_load_a_keras_model(minio, readable, name, keywo
     assert value_of(load(f"{top}/{name}")) == 5
 
 
-def test_get_object_is_enough_to_load_a_saved_model_and_a_checkpoint(minio, readable):
+def test_get_object_is_enough_to_load_a_saved_model_and_a_checkpoint(minio, readable, tmp_path):
     top, user = readable
     tffs.register("s3", endpoint_url=minio.url)
     (model := new_model(0.5)).export(f"{top}/export", verbose=False)
     prefix = tf.train.Checkpoint(step=tf.Variable(7)).save(f"{top}/run/ckpt")
     vocabulary_model().save(f"{top}/words", zipped=False)
+    vocabulary_model().save(tmp_path / "stock", zipped=False)
+    tffs.filesystem("s3").put(str(tmp_path / "stock"), f"{top}/stock", recursive=True)
     tffs.register("s3", **user)
     loaded = tf.saved_model.load(f"{top}/export")
     np.testing.assert_allclose(loaded.serve(X), model(X))
     tf.train.Checkpoint(step=(step := tf.Variable(0))).restore(tf.train.latest_checkpoint(f"{top}/run"))
     assert step.numpy() == tf.train.load_variable(prefix, "step/.ATTRIBUTES/VARIABLE_VALUE") == 7
-    with pytest.raises(tf.errors.PermissionDeniedError, match="ListBucket"):
-        load_model(f"{top}/words")
+    assert load_model(f"{top}/words")(np.array([[9]])).numpy().item() == 2
+    with pytest.raises(tf.errors.PermissionDeniedError, match="ListBucket"):  # Its index does not name its assets.
+        load_model(f"{top}/stock")
 
 
 def test_an_image_is_saved_and_what_a_dataset_lists_is_loaded(place):

@@ -23,7 +23,6 @@ _SHARD_INDEX = "weights.json"
 _CONFIG = "config.json"
 _ASSETS = "assets"
 _WEIGHTS = "model.weights.h5"
-_METADATA = "metadata.json"
 
 
 @intercept(_SAVING, "save_model", "filepath", reads=("overwrite",))
@@ -57,6 +56,8 @@ def _upload(local: LocalLocation, target: Location) -> None:
     elif index := next((name for name in local.parent.children() if name.endswith(_SHARD_INDEX)), None):
         file_sets.upload(local.parent, target.parent, index)
     else:
+        if target.name == _WEIGHTS:  # These may be new weights for an unzipped model.
+            file_sets.forget_checksum(target.parent, _CONFIG, _WEIGHTS)
         staging.upload_files(local, target)
 
 
@@ -75,10 +76,10 @@ def _load_unzipped(call: PatchedCall, source: Location) -> Any:
 
     def parts(folder: Location, index: str, content: bytes) -> list[str]:
         try:
-            return [_METADATA, _WEIGHTS, *([_ASSETS] if (folder / _ASSETS).find() else [])]
+            return [file_sets.METADATA, _WEIGHTS, *([_ASSETS] if (folder / _ASSETS).find() else [])]
         except PermissionError as denial:
             denials.append(denial)
-            return [_METADATA, _WEIGHTS]
+            return [file_sets.METADATA, _WEIGHTS]
 
     with staging.stand_in(source) as local:
         with as_op_errors():
