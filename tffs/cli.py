@@ -79,7 +79,7 @@ def _parser(chosen: list[str]) -> argparse.ArgumentParser:
     actions = cache.add_subparsers(title="actions", dest="action", metavar="ACTION", required=True)
     warm = actions.add_parser("warm", help="fetch a file, a tree, or what a pattern with * matches")
     warm.add_argument("uri", metavar="URI")
-    warm.add_argument("--max-size", metavar="SIZE", help="such as 200GB; default: leave a tenth of the disk free")
+    warm.add_argument("--max-size", metavar="SIZE", help="such as 200GB; default: leave a fifth of the disk free")
     info = actions.add_parser("info", help="say how much the cache holds")
     clear = actions.add_parser("clear", help="delete all that the cache holds")
     for action in (warm, info, clear):

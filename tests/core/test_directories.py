@@ -9,7 +9,7 @@ from tests.support.schemes import fails, operations_of, write
 from tests.testing.sound_plugins import Bare, Cloud, Folders, entry
 from tffs import Code
 from tffs.core import paths
-from tffs.core.calls import recent_replies
+from tffs.core.calls import changes, recent_replies
 
 
 @pytest.fixture(params=[Bare, Cloud])
@@ -204,7 +204,7 @@ def test_reply_does_not_answer_for_the_next_binding():
         kind = Bare
 
     for _ in range(20):
-        recent_replies.offer(Owner(), "stat", "f", {"f": "old"}, recent_replies.latest_change())
+        recent_replies.offer(Owner(), "stat", "f", {"f": "old"}, changes.latest())
         gc.collect(0)
         assert recent_replies.take(Owner(), "stat", "f") is None
 

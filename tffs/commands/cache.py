@@ -9,7 +9,6 @@ from tqdm import tqdm
 from tffs.core.cache import access, settings
 from tffs.core.cache.disk import block
 from tffs.core.cache.disk.folder import Folder
-from tffs.core.cache.reader import CachedReader
 from tffs.core.calls import tasks
 from tffs.core.operations import Operations
 from tffs.errors import CommandError, RegistrationError, StatusError, cause_of, redact_uri
@@ -47,7 +46,7 @@ def _describe(folder: Folder) -> None:
     print(f"{folder.directory}: {_readable(space)} from {len(files):,} files")
     for each in settings.in_force:
         if each.directory == folder.directory:
-            limit = f"up to {_readable(each.max_size)}" if each.max_size else "while a tenth of the disk stays free"
+            limit = f"up to {_readable(each.max_size)}" if each.max_size else "while a fifth of the disk stays free"
             print(f"  {redact_uri(each.prefix)}, {limit}")
 
 
@@ -80,7 +79,7 @@ def _warm(uri: str, directory: str | None, max_size: str | None) -> None:
         try:
             buffer, offset = memoryview(bytearray(min(files[file] + 1, block.SIZE))), 0
             while count := reader.fill(offset, buffer):
-                if isinstance(reader, CachedReader) and not reader.is_storing:
+                if prefix.folder.has_refused:
                     problem = prefix.folder.problem or "it has reached its max_size"
                     raise CommandError(f"the cache took only part of {_readable(total)}: {problem}")
                 offset += count

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from tffs.base import ObjectStore, Stat
 from tffs.core import paths
-from tffs.core.cache import access, changes
-from tffs.core.calls import recent_replies
+from tffs.core.cache import access
+from tffs.core.calls import changes, recent_replies
 from tffs.core.calls.backend import Policy
 from tffs.core.calls.layer import Layer, Plugin, defines, unwrap
 from tffs.core.dirs import glob
@@ -83,7 +83,7 @@ class Operations:
     def new_random_access_file(self, uri: str) -> FileReader:
         store, path = self.locate(uri)
         told = recent_replies.take_size(store.backend, path, within=1)
-        as_of = recent_replies.latest_change()
+        as_of = changes.latest()
         reader, stat = access.open_reader(store, path, uri)
         reader.size_before_open = told.size if told else None
         if not isinstance(reader, HandleReader):  # Its `Stat` is from before the open, and may be of another file.
@@ -176,7 +176,7 @@ class Operations:
         store, path = self.locate(uri)
         is_dir = recent_replies.take(store.backend, "isdir", path)
         if is_dir is None and not access.is_known_file(store, path):
-            as_of = recent_replies.latest_change()
+            as_of = changes.latest()
             is_dir, listing = store.probe_directory(path)
             if listing is not None:
                 recent_replies.offer(store.backend, "listdir", path, {path: listing}, as_of)
@@ -184,7 +184,7 @@ class Operations:
 
     def get_children(self, uri: str) -> list[str]:
         store, path = self.locate(uri)
-        as_of = recent_replies.latest_change()
+        as_of = changes.latest()
         listing: Listing | None = recent_replies.take(store.backend, "listdir", path)
         if listing is None:
             listing = store.children(path)
@@ -206,5 +206,4 @@ class Operations:
         return found
 
     def flush_caches(self) -> None:
-        recent_replies.note_change(None, "")
         changes.note_everything()

@@ -10,7 +10,7 @@ from typing import Any
 
 from tffs.base import Filesystem, ObjectStore
 from tffs.core import fork, green_threads
-from tffs.core.cache.layer import CacheLayer
+from tffs.core.cache.access import Cache
 from tffs.core.calls import closing
 from tffs.core.calls.backend import Backend, PluginCall, Policy, translated_by
 from tffs.core.calls.completion import Completion, completed
@@ -90,11 +90,10 @@ class LazyStore:
         plugin = Completion(plugin)
         if plugin.defines(closing.HOOK):
             plugin = closing.Closable(plugin)
-        cache = CacheLayer(self._scheme, plugin) if plugin.remote else None
-        backend = _Inheritable(self._scheme, cache or plugin, self._policy, self.get)
+        backend = _Inheritable(self._scheme, plugin, self._policy, self.get)
         store = FlatDirectories(backend) if isinstance(unwrap(plugin), ObjectStore) else RealDirectories(backend)
-        if cache:
-            cache.store = store
+        if backend.remote:
+            backend.observer = Cache(store)
         if isinstance(plugin, closing.Closable):
             closing.close_after(backend, plugin)
         return store

@@ -99,6 +99,7 @@ def wait_until(condition):
 def wait_for_prefetch(job):
     """Until no prefetch is running. One that ends begins the next on its own thread, hence the second look."""
     prefetcher = access.covering(*job.operations.locate("lake://data")).prefetcher
+    wait_until(lambda: not prefetcher._survey.running)
     wait_until(lambda: not prefetcher._running and not (prefetcher._queue and prefetcher._may_start()))
     time.sleep(0.02)
     if prefetcher._running:

@@ -110,14 +110,29 @@ def test_directory_that_is_a_file_gives_one_warning(directory, caplog):
     assert (len(caplog.records), directory.read_text()) == (1, "mine")
 
 
-def test_a_tenth_of_the_disk_stays_free(directory, monkeypatch, caplog):
+def test_a_fifth_of_the_disk_stays_free(directory, monkeypatch, caplog):
     def disk(path):
-        return os.statvfs_result((1, 1, 5 * MIB, 0, 2 * MIB - space_in(directory), 0, 0, 0, 0, 255))
+        return os.statvfs_result((1, 1, 5 * MIB, 0, 5 * MIB // 2 - space_in(directory), 0, 0, 0, 0, 255))
 
     monkeypatch.setattr(os, "statvfs", disk)
     read_all(new_job(filled(ByReadInto, FILES)))
     assert MIB < space_in(directory) <= 1.5 * MIB
-    assert caplog.text.count("a tenth") == 1
+    assert caplog.text.count("a fifth") == 1
+
+
+@pytest.mark.parametrize("inodes", [100, 0], ids=["limited", "unlimited"])
+def test_a_fifth_of_the_inodes_stays_free_and_old_blocks_give_theirs_up(directory, monkeypatch, inodes):
+    def disk(path):
+        free = max(0, inodes - len(list(directory.rglob("*"))))
+        return os.statvfs_result((4096, 4096, 10**6, 10**6, 10**6, inodes, free, free, 0, 255))
+
+    monkeypatch.setattr(os, "statvfs", disk)
+    store = filled(ByReadInto, {f"data/{index}": b"x" for index in range(61)})
+    job = new_job(store)
+    assert [job.read(f"data/{index}") for index in range(60)] == [b"x"] * 60
+    job = new_job(store)
+    assert (job.read("data/60"), job.read("data/60"), store.calls) == (b"x", b"x", {"read": 1})
+    assert 20 <= disk(directory).f_favail <= 23 if inodes else len(blocks_in(directory)) == 61
 
 
 def test_suspended_holder_of_the_lock_does_not_stop_reads(directory, monkeypatch, caplog):

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from tests.core.cache.jobs import MIB, ByReadInto, fill_with_old_entries, filled, new_job, space_in
-from tests.support.schemes import noise
+from tests.core.cache.jobs import KINDS, MIB, ByReadInto, fill_with_old_entries, filled, new_job, space_in
+from tests.support.schemes import Scheme, noise, read_at
 from tffs.core.cache.disk import block, ledger
 
 SIZE = 40_000
@@ -32,6 +32,23 @@ def test_dataset_twice_the_size_gets_a_stable_share(directory, count, size, is_s
         shares.append(share_from_disk(job, store, files, chance.sample(list(files), count) if is_shuffled else None))
         assert space_in(directory) <= limit
     assert min(shares[1:]) >= 0.4
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_full_cache_moves_no_more_for_small_ranges_than_no_cache(kind):
+    store = filled(kind, files := dataset("a", 4, 4 * MIB))
+
+    def moved(job):
+        store.fetched.clear()
+        for key, content in files.items():
+            reader = job.open(key)
+            assert read_at(reader, 3_500_000, 1000) == content[3_500_000:3_501_000]
+            reader.cleanup()
+        return sum(store.fetched)
+
+    plain, job = moved(Scheme(store)), new_job(store, max_size=2 * MIB)
+    moved(job)
+    assert moved(job) <= plain
 
 
 def test_other_jobs_data_goes_first_even_if_it_is_newer():

@@ -1,12 +1,16 @@
 """When a new version is noticed, and that two are never joined."""
 
+import os
+import threading
 import time
 
 import pytest
 
 import tffs
-from tests.core.cache.jobs import KINDS, MIB, ByReadInto, blocks_in, filled, new_job
+from tests.core.cache.jobs import KINDS, MIB, ByReadInto, Named, blocks_in, filled, new_job, wait_until
 from tests.support.schemes import Scheme, fails, noise, read_at
+from tffs.core.cache import access
+from tffs.plugins.local import Local
 
 CHANGES = {
     "write": lambda job: job.write("data/d/f", b"new"),
@@ -64,6 +68,71 @@ def test_outside_change_is_seen_after_a_listing_or_by_a_new_job(kind, directory)
     store["data/f"] = b"six"
     assert new_job(store).read("data/f") == b"six"
     assert len(blocks_in(directory)) == 1
+
+
+class Paged(ByReadInto):
+    def list_page(self, prefix, delimited, token, limit):
+        groups = {}
+        for key, stat in sorted(self.scan(prefix)):
+            name, slash, _ = key.removeprefix(prefix).partition("/")
+            groups |= {prefix + name + slash: tffs.Stat()} if delimited and slash else {key: stat}
+        start = int(token or 0)
+        is_last = start + limit >= len(groups)
+        return tffs.Page(entries=[*groups.items()][start:][:limit], token=None if is_last else str(start + limit))
+
+
+@pytest.mark.parametrize("kind", [ByReadInto, Paged])
+@pytest.mark.parametrize("listing", [lambda job: job.get_children("data"), lambda job: job.get_matching_paths("*/*")])
+def test_files_that_a_listing_shows_to_be_empty_or_gone_are_not_served(kind, listing):
+    keys = ["data/emptied", "data/gone", "data/folder/gone", "data/kept", "data/other/kept"]
+    job = new_job(store := filled(kind, dict.fromkeys(keys, b"old")))
+    assert [job.read(key) for key in keys] == [b"old"] * 5
+    store["data/emptied"] = b""
+    del store.objects["data/gone"], store.objects["data/folder/gone"]
+    listing(job)
+    store.calls.clear()
+    assert ([job.read(key) for key in keys[3:]], store.calls) == ([b"old"] * 2, {})
+    assert job.read("data/emptied") == b""
+    for key in keys[1:3]:
+        for operation in (job.path_exists, job.read):
+            with fails("NOT_FOUND"):
+                operation(key)
+
+
+def test_listing_of_a_part_says_nothing_about_the_rest():
+    job = new_job(store := filled(Paged, {f"data/{index:04}": b"x" for index in range(1100)}))
+    job.read("data/1099")
+    assert (job.is_directory("data"), len(job.get_matching_paths("data/00*"))) == (True, 100)
+    store.calls.clear()
+    assert (job.read("data/1099"), store.calls) == (b"x", {})
+
+
+def test_file_that_is_gone_from_a_real_directory_is_not_served(tmp_path):
+    class Distant(Named, Local):
+        remote = True
+
+    (tmp_path / "data/sub").mkdir(parents=True)
+    for name in ("f", "sub/f"):
+        (tmp_path / "data" / name).write_bytes(b"old")
+    tffs.cache(f"lake://{tmp_path}/data")
+    job = Scheme(Distant, str(tmp_path))
+    assert job.read("data/f") == job.read("data/sub/f") == b"old"
+    os.remove(tmp_path / "data/f"), os.renames(tmp_path / "data/sub", tmp_path / "moved")
+    assert job.get_matching_paths("data/*") == []
+    for key in ("data/f", "data/sub/f"):
+        with fails("NOT_FOUND"):
+            job.read(key)
+
+
+def test_change_that_lands_after_its_deadline_is_seen():
+    job = new_job(store := filled(ByReadInto, {"data/f": b"old"}))
+    release = threading.Event()
+    store.before = lambda method: method != "delete" or release.wait(60)
+    with fails("DEADLINE_EXCEEDED"):
+        Scheme(store, timeout=0.5).delete_file("data/f")
+    assert job.read("data/f") == b"old"
+    release.set()
+    wait_until(lambda: not access.is_known_file(*job.operations.locate("lake://data/f")))
 
 
 def test_store_is_asked_again_after_ttl(monkeypatch):

@@ -7,10 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+import tffs
 from tests.core.cache.jobs import KINDS, MIB, ByReadInto, filled, new_job, space_in, wait_for_prefetch, wait_until
 from tests.support.schemes import fails, noise
 from tffs.core.budget import budget
-from tffs.core.cache import prefetch
+from tffs.core.cache import access, prefetch
 from tffs.core.cache.disk import block
 from tffs.core.cache.version import Version
 
@@ -38,13 +39,29 @@ def hold_reads(store, passing):
     return waiting, release
 
 
+def read_slowly(job, keys):
+    """As a job does whose own work leaves the prefetcher time. Returns how many files it had to wait for."""
+    prefetcher = access.covering(*job.operations.locate("lake://data")).prefetcher
+    tffs.stats(reset=True)
+    for key in keys:
+        job.read(key)
+        wait_until(lambda: not (prefetcher._running or prefetcher._survey.running))
+    wait_for_prefetch(job)
+    return tffs.stats()["lake"]["read"]["misses"]
+
+
+def begin_shuffled(job, keys):
+    """Open the first, the last and the second, which shows that the job reads them all."""
+    for index in (0, -1, 1):
+        job.read(list(keys)[index])
+
+
 @pytest.mark.parametrize("kind", KINDS)
-def test_opening_one_listed_file_fetches_the_others_that_matched(kind):
-    job = listed_job(store := filled(kind, FILES | {"data/notes.txt": b"x"}), "data/*.jpg")
+def test_job_that_opens_listed_files_gets_the_others_that_matched(kind):
+    job = listed_job(store := filled(kind, FILES | {"data/30.txt": b"x"}), "data/*.jpg")
     wait_for_prefetch(job)
     assert not store.fetched
-    job.read("data/30.jpg")
-    wait_for_prefetch(job)
+    assert read_slowly(job, random.Random(1).sample(list(FILES), 60)) <= 10
     assert store.fetched == [5000] * 60
     store.calls.clear()
     assert ({key: job.read(key) for key in FILES}, store.calls) == (FILES, {})
@@ -52,19 +69,32 @@ def test_opening_one_listed_file_fetches_the_others_that_matched(kind):
 
 def test_prefetch_can_be_turned_off():
     job = listed_job(store := filled(ByReadInto, FILES), prefetch=False)
-    job.read("data/30.jpg")
-    wait_for_prefetch(job)
-    assert store.fetched == [5000]
+    assert read_slowly(job, list(FILES)[:10]) == len(store.fetched) == 10
 
 
-def test_reading_in_two_directories_fetches_all_that_were_listed():
-    job = new_job(store := filled(ByReadInto, {f"data/{a}/{b}": b"x" for a in "abcde" for b in "123"}), prefetch=True)
-    for name in "abcd":
-        job.get_children(f"data/{name}")
-    for key, fetched in (("data/a/1", 3), ("data/c/2", 12)):
-        job.read(key)
-        wait_for_prefetch(job)
-        assert len(store.fetched) == fetched
+def test_directories_that_were_listed_together_are_read_as_one():
+    keys = [f"data/{folder:02}/{name}" for folder in range(30) for name in "123"]
+    job = new_job(store := filled(ByReadInto, dict.fromkeys([*keys, "data/15/sub/unlisted"], b"x")), prefetch=True)
+    for folder in range(30):
+        job.get_children(f"data/{folder:02}")
+    assert read_slowly(job, random.Random(1).sample(keys, 90)) <= 12
+    assert len(store.fetched) == 90
+
+
+@pytest.mark.parametrize("is_shuffled", [False, True])
+@pytest.mark.parametrize(("shard", "in_vain"), [(slice(1, None, 4), 1), (slice(30, 61), 12)], ids=["nth", "run"])
+def test_worker_fetches_little_more_than_its_shard(shard, in_vain, is_shuffled):
+    keys = [f"data/{index:03}" for index in range(124)]
+    job, own = listed_job(store := filled(ByReadInto, dict.fromkeys(keys, b"x"))), keys[shard]
+    assert read_slowly(job, random.Random(2).sample(own, 31) if is_shuffled else own) <= 8
+    assert len(store.fetched) <= 31 + in_vain + 3 * is_shuffled
+
+
+def test_job_that_opens_a_few_files_of_many_fetches_a_bounded_number():
+    keys = [f"data/{index:04}" for index in range(5000)]
+    job = listed_job(store := filled(ByReadInto, dict.fromkeys(keys, b"x")))
+    read_slowly(job, random.Random(1).sample(keys, 6))
+    assert len(store.fetched) <= 6 * 17
 
 
 def test_racing_job_and_prefetcher_fetch_each_file_once(monkeypatch):
@@ -78,10 +108,11 @@ def test_racing_job_and_prefetcher_fetch_each_file_once(monkeypatch):
 
 def test_many_are_fetched_at_once_and_a_wanted_file_does_not_queue_behind_them():
     job = listed_job(store := filled(ByReadInto, FILES))
-    waiting, release = hold_reads(store, ["data/00.jpg", "data/59.jpg"])
-    job.read("data/00.jpg")
-    wait_until(lambda: len(waiting) == 16)
-    assert job.read("data/59.jpg") == FILES["data/59.jpg"]
+    waiting, release = hold_reads(store, [f"data/{index:02}.jpg" for index in (0, 2, 40, 58, 59)])
+    for key in ("data/59.jpg", "data/00.jpg", "data/02.jpg", "data/40.jpg"):
+        job.read(key)
+    wait_until(lambda: len(waiting) >= 16)
+    assert job.read("data/58.jpg") == FILES["data/58.jpg"]
     release.set()
     wait_for_prefetch(job)
 
@@ -90,15 +121,20 @@ def test_no_prefetch_begins_while_a_wanted_read_is_overdue(monkeypatch):
     monkeypatch.setattr(prefetch, "_SLOW_FACTOR", 1e-9)
     monkeypatch.setattr(prefetch, "_SLOW_MARGIN_SECONDS", 0)
     job = listed_job(store := filled(ByReadInto, FILES))
-    waiting, release = hold_reads(store, list(FILES)[1:])
+    read_slowly(job, ["data/00.jpg", "data/59.jpg"])
+    waiting, release = hold_reads(store, set(FILES) - {"data/30.jpg"})
     with ThreadPoolExecutor(1) as pool:
         store.before = lambda method: wait_until(lambda: waiting)
-        wanted = pool.submit(job.read, "data/00.jpg")
-        wait_until(lambda: store.fetched)
+        wanted = pool.submit(job.read, "data/30.jpg")
+        wait_until(lambda: waiting)
         wait_for_prefetch(job)
-        assert len(store.fetched) <= 16
+        fetched = len(store.fetched)
+        for key in ("data/00.jpg", "data/01.jpg", "data/59.jpg"):
+            job.read(key)
+        wait_for_prefetch(job)
+        assert len(store.fetched) == fetched
         release.set()
-        assert wanted.result() == FILES["data/00.jpg"]
+        assert wanted.result() == FILES["data/30.jpg"]
     wait_until(lambda: len(store.fetched) == 60)
     wait_for_prefetch(job)
 
@@ -124,7 +160,7 @@ def test_start_of_the_next_large_file_is_fetched():
     store.calls.clear()
     job.open("data/3.rec").fill(0, memoryview(bytearray(prefetch.SMALL)))
     wait_for_prefetch(job)
-    assert store.calls == {"read": 1}, "the start of 0.rec, which is all that is left"
+    assert not store.calls
 
 
 def test_large_file_that_is_opened_while_its_start_is_being_stored_is_fetched_once(monkeypatch):
@@ -148,8 +184,7 @@ def test_large_file_that_is_opened_while_its_start_is_being_stored_is_fetched_on
 def test_prefetch_stops_when_the_cache_is_full(directory):
     files = {f"data/{index:03}": bytes(4000) for index in range(300)}
     job = listed_job(store := filled(ByReadInto, files), max_size=21 * 4096)
-    job.read("data/000")
-    wait_for_prefetch(job)
+    read_slowly(job, random.Random(1).sample(list(files), 30))
     assert space_in(directory) == 21 * 4096
     assert len(store.fetched) < 100
 
@@ -158,7 +193,8 @@ def test_prefetch_stays_within_the_memory_budget(monkeypatch):
     monkeypatch.setattr(budget, "limit", 2 * budget.used + 4 * MIB)
     monkeypatch.setattr(budget, "peak", 0)
     job = listed_job(store := filled(ByReadInto, {f"data/{index:02}": bytes(MIB // 2) for index in range(20)}))
-    job.read("data/00")
+    begin_shuffled(job, sorted(store.objects))
+    job.read("data/02")
     wait_for_prefetch(job)
     assert len(store.fetched) == 20
     assert budget.peak <= budget.limit / 2 + MIB // 2
@@ -170,10 +206,11 @@ def test_prefetch_gives_up_on_a_store_that_refuses():
 
     job = listed_job(store := filled(ByReadInto, {f"data/{index:03}": b"x" for index in range(300)}))
     store.before = refuse
-    with fails("PERMISSION_DENIED"):
-        job.read("data/000")
+    for key in random.Random(1).sample(sorted(store.objects), 20):
+        with fails("PERMISSION_DENIED"):
+            job.read(key)
     wait_for_prefetch(job)
-    assert store.calls["read"] < 50
+    assert store.calls["read"] < 20 + 50
 
 
 def test_job_does_not_wait_for_a_prefetch_that_has_no_memory(monkeypatch):
@@ -183,6 +220,44 @@ def test_job_does_not_wait_for_a_prefetch_that_has_no_memory(monkeypatch):
     assert [job.read(key) for key in list(FILES)[:5]] == list(FILES.values())[:5]
     assert len(store.fetched) == 5
     del writers
-    job.read("data/05.jpg")
-    wait_for_prefetch(job)
+    assert read_slowly(job, list(FILES)[5:]) <= 1
     assert len(store.fetched) == 60
+
+
+MANIFEST = [f"data/images/{index % 7}/{index}" for index in range(200)]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_job_that_lists_nothing_gets_prefetch_and_later_needs_few_requests(kind):
+    store = filled(kind, dict.fromkeys([*MANIFEST, "data/other/f", "data/images2"], b"x"))
+    assert read_slowly(new_job(store, prefetch=True), MANIFEST) <= 20
+    assert (store.calls["scan"], len(store.fetched)) == (1, 200)
+    assert read_slowly(new_job(store, prefetch=True), MANIFEST) == 0
+    assert store.calls == {"stat": 4, "scan": 1}
+
+
+def test_user_who_may_not_list_is_refused_once(caplog):
+    def refuse(method):
+        if method == "scan":
+            raise PermissionError("denied")
+
+    job = new_job(store := filled(ByReadInto, dict.fromkeys(MANIFEST, b"x")), prefetch=True)
+    store.before = refuse
+    read_slowly(job, MANIFEST)
+    assert (store.calls, caplog.text) == ({"read": 200, "scan": 1}, "")
+
+
+def test_few_files_from_a_folder_of_millions_cost_a_few_pages():
+    class Endless(ByReadInto):
+        def get(self, key):
+            return b"x", tffs.Stat(size=1, version="1")
+
+        def list_page(self, prefix, delimited, token, limit):
+            self.note("list")
+            start = int(token or 0)
+            keys = [f"data/{index:08}" for index in range(start, start + limit)]
+            return tffs.Page(entries=[(key, self.get(key)[1]) for key in keys], token=str(start + limit))
+
+    job = new_job(store := Endless(), prefetch=True)
+    read_slowly(job, [f"data/{index:08}" for index in random.Random(1).sample(range(10**7), 100)])
+    assert store.calls == {"read": 100, "list": 4}

@@ -1,1 +1,1 @@
-"""The disk cache and its prefetcher. `layer.py` says how the parts fit together."""
+"""The disk cache and its prefetcher. `access.py` says how the parts fit together."""

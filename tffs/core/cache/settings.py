@@ -49,8 +49,8 @@ def cache(
     """Keep what is read at or below the URI `prefix` on a local disk, for later epochs and other processes.
 
     `directory` defaults to `TFFS_CACHE_DIR`, or else the user's cache folder. `max_size` is bytes, or text such as
-    "200GB"; without it a tenth of the disk stays free. A process asks for a file's version once, or again after `ttl`
-    seconds. With `prefetch`, opening a file that a listing named fetches the others in the background.
+    "200GB"; without it a fifth of the disk stays free. A process asks for a file's version once, or again after `ttl`
+    seconds. With `prefetch`, the files that the job will probably open next are fetched in the background.
     """
     new = checked(prefix, directory, max_size, ttl, prefetch)
     replace("call", [*(old for old in _by_source["call"] if old.prefix != prefix), new])

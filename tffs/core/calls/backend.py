@@ -33,9 +33,10 @@ from typing import Any, TypeVar
 
 from tffs.base import Reader, Stat
 from tffs.core import paths
-from tffs.core.calls import cancellation, layer, metrics, progress, recent_replies, results, tasks
+from tffs.core.calls import cancellation, changes, layer, metrics, progress, results, tasks
 from tffs.core.calls.cancellation import GaveUpError, Token, current
 from tffs.core.calls.link import SMALLEST_TRANSFER, Attempt, NetworkLink
+from tffs.core.calls.observer import ListingObserver
 from tffs.errors import TRANSIENT, Code, StatusError, cause_of, code_of, redact, redact_uri
 
 T = TypeVar("T")
@@ -167,6 +168,8 @@ class Backend:
         self.remote: bool = plugin.remote
         self.width = tasks.WIDTH if self.remote else 1
         self.reports_version = self.defines("read_into")
+        self.holds_files = self.defines("open_reader")
+        self.observer = ListingObserver()
         self.link = NetworkLink(policy.timeout)
         self._noticed_at = float("-inf")
         self._known_bugs: set[tuple[type, str, int | None]] = set()
@@ -240,18 +243,25 @@ class Backend:
 
         `already` is the code with which an attempt fails if an earlier one made the change and its reply was lost.
         """
-        changes = (path, *also)
+        changed = (path, *also)
+
+        def note() -> None:
+            for each in changed:
+                changes.note(self.kind, each)
 
         def attempt() -> T:
-            self._await_cancelled_changes(changes)
-            return method(*arguments)
+            self._await_cancelled_changes(changed)
+            try:
+                return method(*arguments)
+            finally:
+                if current.token and current.token.is_cancelled:
+                    note()  # The change may have landed after its caller left.
 
         try:
             retrying = partial(self._retry, operation, path, attempt, size, already)
-            return self.run(retrying, operation, path, size=size, changes=changes)
+            return self.run(retrying, operation, path, size=size, changes=changed)
         finally:
-            for changed in changes:
-                recent_replies.note_change(self.kind, changed)
+            note()
 
     def _await_cancelled_changes(self, changes: Sequence[str]) -> None:
         for call in self.cancelled_changes.copy():

@@ -7,52 +7,19 @@ the answers for the paths that it overlaps.
 The size that a thread was last told is kept too, since the read that follows relies on it.
 """
 
-import collections
 import threading
 import time
 import weakref
-from dataclasses import dataclass
 from typing import Any
 
 from tffs.base import Stat
 from tffs.core import paths
+from tffs.core.calls import changes
+from tffs.core.calls.changes import Change
 
 _SECONDS = 0.5
 """The longest pause between two questions, which grows a little with the size of a listing."""
 _PAUSE_PER_ANSWER, _LIFE_PER_ANSWER = 1e-4, 0.05
-
-
-@dataclass(eq=False, slots=True)
-class Change:
-    """`kind` is the plugin's class and not its scheme, because two schemes may lead to one store. None means all."""
-
-    kind: type | None
-    path: str
-
-
-_changes = collections.deque([Change(None, "")], maxlen=128)
-
-
-def note_change(kind: type | None, path: str) -> None:
-    _changes.append(Change(kind, path.rstrip("/")))
-
-
-def latest_change() -> Change:
-    return _changes[-1]
-
-
-def changes_since(seen: Change, kind: type) -> tuple[list[str], Change]:
-    """The paths that were changed after `seen`, and the latest change. The empty path stands for everything."""
-    if seen is _changes[-1]:
-        return [], seen
-    changes = tuple(_changes)
-    changed: list[str] = []
-    for change in reversed(changes):
-        if change is seen:
-            return changed, changes[-1]
-        if change.kind in (kind, None):
-            changed.append(change.path)
-    return [""], changes[-1]
 
 
 class _Reply:
@@ -69,7 +36,7 @@ class _Reply:
         return self._used_at < min(before + self._longest_pause, self._ends_at)
 
     def take(self, path: str) -> Any:
-        changed, self._as_of = changes_since(self._as_of, self._kind)
+        changed, self._as_of = changes.since(self._as_of, self._kind)
         for place in changed:
             if paths.as_prefix(self._subject).startswith(paths.as_prefix(place)):
                 self._answers.clear()

@@ -24,14 +24,14 @@ Keys = list[tuple[str, Stat]]
 
 def list_keys(backend: Backend, prefix: str, *, delimited: bool = False, limit: int | None = None) -> tuple[Keys, bool]:
     """The keys that start with `prefix`, and whether that is all of them. It may stop once it has `limit`."""
-    keys, is_whole = (
-        _pages(backend, prefix, delimited, limit) if backend.defines("list_page") else _scan(backend, prefix, limit)
-    )
+    began, is_paged = backend.observer.before_listing(), backend.defines("list_page")
+    keys, is_whole = _pages(backend, prefix, delimited, limit) if is_paged else _scan(backend, prefix, limit)
     for key, stat in keys:
         checked_stat(stat)
         # Deleting a tree trusts this list.
         if not isinstance(key, str) or not key.startswith(prefix):
             raise StatusError(Code.INTERNAL, f"the plugin listed {key!r}, which does not start with {prefix!r}")
+    backend.observer.after_listing(began, prefix, keys, is_whole=is_whole, is_deep=not (delimited and is_paged))
     return keys, is_whole
 
 

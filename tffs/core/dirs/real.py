@@ -124,7 +124,17 @@ class RealDirectories(Store):
                 restart_deadline()
             return listing
 
-        return self.backend.request("listdir", path, collect)
+        observer, start = self.backend.observer, paths.as_prefix(path.rstrip("/"))
+        began = observer.before_listing()
+        try:
+            listing = self.backend.request("listdir", path, collect)
+        except StatusError as error:
+            if error.code is Code.NOT_FOUND:
+                observer.after_listing(began, start, [], is_whole=True, is_deep=True)
+            raise
+        entries = [(start + name, stat) for name, stat in listing.items()]
+        observer.after_listing(began, start, entries, is_whole=True, is_deep=False)
+        return listing
 
     def _try_list(self, path: str) -> Listing | StatusError:
         return outcome(self._list, path)

@@ -10,7 +10,8 @@ from tffs.core.budget import AHEAD_SHARE, Buffer
 from tffs.core.calls import tasks
 from tffs.core.calls.backend import Backend, PathRoot
 from tffs.core.read.ahead import FIRST_REQUEST, PlannedRange
-from tffs.core.read.handle import HandleReader
+from tffs.core.read.handle import HandleReader, open_file
+from tffs.core.read.pinned import RangeSource
 from tffs.core.read.ranged import RangeReader
 from tffs.core.write.spool import Spool
 from tffs.core.write.writer import BufferedWriter
@@ -187,20 +188,26 @@ class Store(ABC):
         return is_defined
 
     def open_reader(self, path: str) -> tuple[RangeReader | HandleReader, Stat]:
+        """A reader that goes to the store, whether or not the path is cached."""
+        buffer = Buffer.within_budget(FIRST_REQUEST, AHEAD_SHARE) if self.opens_by_reading(path) else None
+        stat, first = self.look_up(path, buffer)
+        if (file := open_file(self.backend, path)) is not None:
+            return HandleReader(self.backend, path, file, stat), stat
+        source = RangeSource(self.backend, path, stat, first)
+        source.may_fetch_whole = True
+        return RangeReader(source), stat
+
+    def opens_by_reading(self, path: str) -> bool:
+        """Whether one request should fetch the version of a file and its start together."""
         backend = self.backend
-        holds_files = backend.defines("open_reader")
-        if backend.reports_version and backend.remote and not holds_files and not self.is_top(path):
-            buffer = Buffer.within_budget(FIRST_REQUEST, AHEAD_SHARE)
-            if buffer:
-                count, found = unless(Code.NOT_FOUND, backend.read, path, 0, buffer.view) or (0, None)
-                stat = self._check_readable(path, found)
-                return RangeReader(backend, path, stat, PlannedRange(0, count, buffer, None) if count else None), stat
-        stat = self._check_readable(path, self.find(path))
-        if holds_files:
-            file = unless(Code.UNIMPLEMENTED, backend.request, "open", path, self.plugin.open_reader, path)
-            if file is not None:
-                return HandleReader(backend, path, file, stat), stat
-        return RangeReader(backend, path, stat), stat
+        return backend.reports_version and backend.remote and not backend.holds_files and not self.is_top(path)
+
+    def look_up(self, path: str, buffer: Buffer | None = None) -> tuple[Stat, PlannedRange | None]:
+        """The `Stat` of a file that is to be read. Given a `buffer`, it comes with the start of the file."""
+        if not buffer:
+            return self._check_readable(path, self.find(path)), None
+        count, found = unless(Code.NOT_FOUND, self.backend.read, path, 0, buffer.view) or (0, None)
+        return self._check_readable(path, found), PlannedRange(0, count, buffer, None) if count else None
 
     def pieces(self, path: str) -> Iterator[memoryview]:
         """A file's content. Each piece is valid until the next is asked for."""

@@ -15,6 +15,16 @@ _LONG_WAIT = 1e-3
 _NOTHING = memoryview(b"")
 
 
+def open_file(backend: Backend, path: str) -> Reader | None:
+    """The plugin's open file, or None if it reads this one by ranges."""
+    try:
+        return backend.request("open", path, backend.plugin.open_reader, path) if backend.holds_files else None
+    except StatusError as error:
+        if error.code is not Code.UNIMPLEMENTED:
+            raise
+        return None
+
+
 class HandleReader(FileReader):
     """Reads go straight to the file, until a run of them keeps waiting, for the store or for a busy thread's GIL.
 
@@ -24,6 +34,7 @@ class HandleReader(FileReader):
     def __init__(self, backend: Backend, path: str, file: Reader, stat: Stat) -> None:
         super().__init__(backend, path, stat)
         self._file = file
+        self.requests = 0
         # Threads may race on these two, which only steer.
         self._run = 0, 0
         self._is_slow = False
@@ -76,6 +87,8 @@ class HandleReader(FileReader):
             if error.code is not Code.ABORTED or not self._follow_growth():
                 raise
             count = self._backend.read(self._path, offset, target, self._file)[0]
+        finally:
+            self.requests += 1
         self._is_slow = time.perf_counter() - time.thread_time() - before > _LONG_WAIT
         return count
 

@@ -18,13 +18,17 @@ from tffs.core.cache.disk.ledger import SHARDS, Entry, Ledger, shard_of
 _SAMPLE = 256
 _MOST_SAMPLES = 16
 _UNKNOWN = -math.inf
+_OWN_FILE_BITS = 1 << 24
+_MOST_PASSES = 100_000
 
 
 class Eviction:
     """What one process has learned about a folder. `make_room` runs under the ledger's lock."""
 
     def __init__(self) -> None:
-        self.files_of_this_job: set[str] = set()
+        self._own_files = bytearray(_OWN_FILE_BITS // 8)
+        """One bit for all the names that begin alike, so that it does not grow with the job."""
+        self._passes: dict[str, tuple[int, int]] = {}
         self._victims: list[Entry] = []
         # Access times only rise, so a shard whose oldest block is too young to go needs no second scan.
         self._oldest_use: list[float] = [_UNKNOWN] * SHARDS
@@ -43,6 +47,22 @@ class Eviction:
                 return False
         return True
 
+    def note_own_file(self, name: bytes) -> None:
+        """This process has seen in the store the file whose blocks have this name."""
+        byte, bit = _place_of(name)
+        self._own_files[byte] |= bit
+
+    def note_pass(self, file: str) -> None:
+        """The job has read the whole of a file that is not all on the disk."""
+        if len(self._passes) >= _MOST_PASSES and file not in self._passes:
+            for each in random.Random().sample(list(self._passes), _MOST_PASSES // 10):
+                self._passes.pop(each, None)
+        self._passes[file] = self._passes.get(file, (0, 0))[1], time.time_ns()
+
+    def pass_before_last(self, file: str) -> int:
+        """When the job had last but once read the whole file, or 0."""
+        return self._passes.get(file, (0, 0))[0]
+
     def note_missing(self, name: str) -> None:
         """A block has vanished. If it was deleted by hand, its shard's count is too high until the next scan."""
         self._oldest_use[shard_of(name)] = _UNKNOWN
@@ -58,5 +78,14 @@ class Eviction:
                 if len(seen) >= _SAMPLE:
                     break
         old = [entry for entry in seen if entry.used_ns < unused_since_ns]
-        foreign = [entry for entry in old if entry.name.partition("-")[0] not in self.files_of_this_job]
+        foreign = [entry for entry in old if not self._is_own(entry.name)]
         self._victims = sorted(foreign or old)[: _SAMPLE // 4][::-1]
+
+    def _is_own(self, name: str) -> bool:
+        byte, bit = _place_of(bytes.fromhex(name.partition("-")[0]))
+        return bool(self._own_files[byte] & bit)
+
+
+def _place_of(name: bytes) -> tuple[int, int]:
+    byte, bit = divmod(int.from_bytes(name[:4], "little") % _OWN_FILE_BITS, 8)
+    return byte, 1 << bit

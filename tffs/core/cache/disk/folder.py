@@ -10,12 +10,17 @@ import time
 from collections.abc import Iterator
 
 from tffs.core.cache.disk import block, ledger
-from tffs.core.cache.disk.block import Fingerprint, OpenBlock
+from tffs.core.cache.disk.block import OpenBlock
 from tffs.core.cache.disk.eviction import Eviction
 
 log = logging.getLogger("tffs")
 
 _PAUSE_SECONDS = 30
+_MOST_CHECKED = 1_500_000
+_FREE_SHARE = 5
+"""Without a `max_size`, one part in so many stays free. Kubernetes evicts pods from a node that has less than 15%."""
+_INODES_PER_BLOCK = 2
+"""Its own, and perhaps its shard's."""
 
 
 class Folder:
@@ -27,55 +32,93 @@ class Folder:
         self.eviction = Eviction()
         self.problem: str | None = None
         """Why a block first could not be written."""
+        self.has_refused = False
+        """Whether there was ever a block that it could not keep."""
         self._paused_until = 0.0
+        self._checked: dict[int, int] = {}
+        """The tag and the fingerprint with which each block was last found sound. Hashes take less memory."""
 
-    def open(self, name: str, tag: bytes, size: int, checked: Fingerprint | None) -> OpenBlock | None:
-        """The block, if it is here and sound. `checked` is its fingerprint from when this process last found it so."""
+    def open(self, name: str, tag: bytes, size: int) -> OpenBlock | None:
+        """The block, if it is here and sound."""
         try:
             found = OpenBlock(ledger.path_of(self.root, name))
-            is_checked = found.fingerprint == checked and block.is_precise(checked)
-            return found if is_checked or found.holds(name, tag, size) else None
+            if self._checked.get(hash(name)) != hash((tag, found.fingerprint)):
+                if not found.holds(name, tag, size):
+                    return None
+                self._trust(name, tag, found.fingerprint)
+            return found
         except OSError:
-            if checked:
+            if self._checked.pop(hash(name), None):
                 self.eviction.note_missing(name)
             return None
+
+    def _trust(self, name: str, tag: bytes, fingerprint: block.Fingerprint) -> None:
+        if len(self._checked) >= _MOST_CHECKED:
+            self._checked.clear()
+        self._checked[hash(name)] = hash((tag, fingerprint if block.is_precise(fingerprint) else None))
+
+    def distrust(self, name: str) -> None:
+        self._checked.pop(hash(name), None)
 
     def has(self, name: str) -> bool:
         """Whether there is a file of that name, of whatever version."""
         return os.access(ledger.path_of(self.root, name), os.F_OK)
 
-    def store(
-        self, name: str, tag: bytes, data: memoryview, max_size: int | None, unused_since_ns: int
-    ) -> Fingerprint | None:
+    def has_room(self, name: str, size: int, max_size: int | None, unused_since_ns: int) -> bool:
+        """Whether a block is worth fetching. Until one has been refused, it is taken to be, which saves the lock."""
+        if not self.has_refused:
+            return True
+        if time.monotonic() >= self._paused_until:
+            with self._carrying_on(), self._locked() as counts:
+                return self._make_room(counts, name, size + block.TRAILER_SIZE, max_size, unused_since_ns)
+        return False
+
+    def store(self, name: str, tag: bytes, data: memoryview, max_size: int | None, unused_since_ns: int) -> bool:
         """Keep a block, if there is room for it or blocks that have not been used since that time can make room."""
         if time.monotonic() < self._paused_until:
-            return None
+            return False
         size = len(data) + block.TRAILER_SIZE
-        try:
+        with self._carrying_on():
             with self._locked() as counts:
-                counts.remove(name)  # It is of another version, or damaged.
-                limit = counts.used + self.spare_space() if max_size is None else max_size
-                rest = limit - ledger.space_for(size)
-                if rest <= 0 or not self.eviction.make_room(counts, rest, unused_since_ns):
-                    if max_size is None:
-                        self._warn("less than a tenth of the disk would stay free")
-                    return None
+                if not self._make_room(counts, name, size, max_size, unused_since_ns):
+                    return False
                 descriptor = counts.create(name, size)
             try:
-                return block.write(descriptor, name, tag, data)
+                self._trust(name, tag, block.write(descriptor, name, tag, data))
+                return True
             finally:
                 os.close(descriptor)
-        except FileNotFoundError:
-            return None  # The folder was deleted just now. The next block makes it again.
-        except OSError as error:
-            self._paused_until = time.monotonic() + _PAUSE_SECONDS
-            self._warn(error.strerror or str(error))
-            return None
+        return False
 
-    def spare_space(self) -> int:
-        """The free bytes beyond a tenth of the disk. It is negative on a disk that is fuller than that."""
+    def _make_room(self, counts: ledger.Ledger, name: str, size: int, max_size: int | None, since_ns: int) -> bool:
+        counts.remove(name)  # It is of another version, or damaged.
+        space = ledger.space_for(size)
+        rest = (self._default_limit(counts.used, space) if max_size is None else max_size) - space
+        if rest > 0 and self.eviction.make_room(counts, rest, since_ns):
+            return True
+        self.has_refused = True
+        if max_size is None:
+            self._warn("less than a fifth of the disk's space or inodes would stay free")
+        return False
+
+    def _default_limit(self, used: int, needed: int) -> int:
         disk = os.statvfs(self.root)
-        return (disk.f_bavail - disk.f_blocks // 10) * disk.f_frsize
+        spare = (disk.f_bavail - disk.f_blocks // _FREE_SHARE) * disk.f_frsize
+        lacking_inodes = disk.f_files // _FREE_SHARE + _INODES_PER_BLOCK - disk.f_favail
+        if disk.f_files and lacking_inodes > 0:  # Some filesystems have no limit, and report 0.
+            spare = min(spare, needed - lacking_inodes * ledger.space_for(1))  # So that other blocks must go.
+        return used + spare
+
+    @contextlib.contextmanager
+    def _carrying_on(self) -> Iterator[None]:
+        """A disk that fails is left alone for a while."""
+        try:
+            yield
+        except FileNotFoundError:
+            pass  # The folder was deleted just now. The next block makes it again.
+        except OSError as error:
+            self._paused_until, self.has_refused = time.monotonic() + _PAUSE_SECONDS, True
+            self._warn(error.strerror or str(error))
 
     def entries(self) -> Iterator[ledger.Entry]:
         for shard in range(ledger.SHARDS):
