@@ -196,11 +196,13 @@ def test_orbax_is_given_a_local_copy_of_the_last_step(remote, monkeypatch):
     """Orbax is not installed, because it needs JAX, which every import of Keras would then load."""
 
     def files_in(folder, **_):
-        return {str(file.relative_to(folder)): file.read_text() for file in Path(folder).glob("*/pytree/*")}
+        return {str(file.relative_to(folder)): file.read_text() for file in Path(folder).glob("**/pytree/*")}
 
     monkeypatch.setattr(saving_api, "_load_model_from_orbax_checkpoint", files_in)
     remote.write({f"{step}/pytree/array": step for step in ("9", "10", "11.orbax-checkpoint-tmp")})
     assert load_model(remote.uri) == {"10/pytree/array": "10"}
+    remote.write({"9/_CHECKPOINT_METADATA": "", "9/orbax.checkpoint": ""})
+    assert load_model(remote / "9") == {"pytree/array": "9"}
 
 
 def test_keras_keeps_its_own_upload_to_the_hub(objects, monkeypatch):
