@@ -38,11 +38,11 @@ class _AfterAllHandlers:
     def __del__(self) -> None:
         # If `arm` never ran, either `multiprocessing` has cleared the handlers of a new child, which is no exit, or
         # tffs was set up during the exit. Only in the second case is there no Python frame below this one.
-        is_called_by_python = sys._getframe().f_back is None
-        if self.armed or is_called_by_python:
+        is_interpreter_exiting = sys._getframe().f_back is None
+        if self.armed or is_interpreter_exiting:
             # A C program that embeds Python only runs the handlers. Its threads live on, and it may wait for them.
             # `_SHUTTING_DOWN` alone is not enough, since a signal can interrupt the function that sets it.
-            _finish(is_finalizing=is_called_by_python or getattr(threading, "_SHUTTING_DOWN", True))
+            _finish(is_finalizing=is_interpreter_exiting or getattr(threading, "_SHUTTING_DOWN", True))
 
 
 def _finish(is_finalizing: bool) -> None:
