@@ -1,19 +1,25 @@
 """Azure against Azurite: tensorflow-io's settings, Hadoop's URIs, both kinds of directory, and the traps of adlfs."""
 
+import asyncio
 import datetime
 import io
+import json
 import threading
+import time
 
 import fsspec
 import pytest
+from azure.core.credentials import AccessToken
 from azure.storage.blob import generate_container_sas
 
 import tffs
 from tests.plugins.hierarchical_account import FOLDER, hierarchical_account
 from tests.plugins.servers import ACCOUNT, KEY
 from tests.plugins.web import Relay
-from tests.support.fault_proxy import FaultProxy, Reply, relay, reply
+from tests.support import certificates
+from tests.support.fault_proxy import FaultProxy, Reply, corrupt_upload, lose_reply, relay, reply, stall
 from tests.support.schemes import Scheme, fails, noise
+from tffs.core.calls.completion import Completion
 from tffs.plugins.azure import Azure, client
 
 
@@ -199,6 +205,170 @@ def test_rename_keeps_its_source_when_a_pending_copy_fails(proxied, container):
     assert blobs(container) == {"source": b"data"}
 
 
+def is_new_block_blob(request):
+    return request.headers.get("x-ms-blob-type") == "BlockBlob"
+
+
+def refuse_block_blob_over_append_blob(container, otherwise):
+    """`otherwise` then meets only the write that follows the deletion of the append blob `f`."""
+
+    def fault(exchange):
+        blob = container.get_blob_client("f")
+        if blob.exists() and blob.get_blob_properties().blob_type == "AppendBlob":
+            exchange.answer(Reply(409, {"x-ms-error-code": "InvalidBlobType"}))
+        else:
+            otherwise(exchange)
+
+    return fault
+
+
+@pytest.mark.parametrize(("fault", "code"), [(reply(403), "PERMISSION_DENIED"), (reply(503), "UNAVAILABLE")])
+def test_failure_to_replace_a_blob_of_another_type_leaves_it(proxied, container, fault, code):
+    proxy, scheme = proxied
+    container.upload_blob("f", b"old", blob_type="AppendBlob")
+    proxy.inject(refuse_block_blob_over_append_blob(container, fault), on=is_new_block_blob)
+    with fails(code):
+        scheme.write("f", b"new")
+    assert blobs(container) == {"f": b"old"}
+    assert container.get_blob_client("f").get_blob_properties().blob_type == "AppendBlob"
+
+
+def test_blob_of_another_type_comes_back_when_the_caller_gives_up(proxied, container, plugin, monkeypatch):
+    (azure, key), has_stalled = plugin, threading.Event()
+    container.upload_blob("f", b"old", blob_type="AppendBlob")
+    hang = refuse_block_blob_over_append_blob(container, lambda exchange: (has_stalled.set(), stall(exchange)))
+    proxied[0].inject(hang, on=is_new_block_blob)
+    monkeypatch.setattr("tffs.core.calls.cancellation.watchers", [has_stalled.is_set])
+    with fails("CANCELLED"):
+        azure.put(key, io.BytesIO(b"new"))
+    assert blobs(container) == {"f": b"old"}
+
+
+def test_blob_of_another_type_is_replaced_although_a_reply_is_lost(proxied, container):
+    proxy, scheme = proxied
+    container.upload_blob("f", b"old", blob_type="AppendBlob")
+    proxy.inject(refuse_block_blob_over_append_blob(container, lose_reply), on=is_new_block_blob, times=3)
+    scheme.write("f", b"new")
+    assert blobs(container) == {"f": b"new"}
+
+
+def test_error_names_the_copy_of_a_blob_that_cannot_be_brought_back(proxied, container):
+    proxy, scheme = proxied
+    container.upload_blob("f", b"old", blob_type="AppendBlob")
+    outage = refuse_block_blob_over_append_blob(container, reply(503))
+    proxy.inject(outage, on=lambda request: request.method == "PUT" and request.path.endswith("/f"))
+    with fails("ABORTED", "kept as") as caught:
+        scheme.write("f", b"new")
+    assert blobs(container) == {str(caught.value).rpartition(" ")[2]: b"old"}
+
+
+@pytest.mark.parametrize("size", [1000, 9 << 20])
+def test_upload_that_is_damaged_on_the_way_is_sent_again(proxied, container, size):
+    def as_the_service_does(exchange):
+        """Azurite has another name for the error."""
+        exchange.answer = lambda whole: type(exchange).answer(
+            exchange, Reply(400, {"x-ms-error-code": "Md5Mismatch"}) if whole.status == 400 else whole
+        )
+        corrupt_upload(exchange)
+        del exchange.answer
+
+    proxy, scheme = proxied
+    proxy.inject(as_the_service_does, on=lambda request: request.size >= 1000, times=1)
+    scheme.write("f", content := noise(size))
+    assert (proxy.injected, blobs(container)) == (1, {"f": content})
+
+
+@pytest.fixture
+def secure(tmp_path, monkeypatch):
+    """An account and a token service behind a company's CA. The container `public` refuses a token."""
+    issued = certificates.issue(tmp_path)
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", issued.ca_file)
+
+    def account(exchange):
+        expected = None if "/public/" in exchange.path else "Bearer granted"
+        if exchange.headers["Authorization"] == expected:
+            headers = {"ETag": '"1"', "Last-Modified": "Thu, 01 Jan 2026 00:00:00 GMT", "x-ms-blob-type": "BlockBlob"}
+            exchange.answer(Reply(200, headers | {"Content-Length": 4}))
+        elif expected:
+            exchange.answer(Reply(401, {"x-ms-error-code": "NoAuthenticationInformation"}))
+        else:
+            exchange.answer(Reply(403, {"x-ms-error-code": "AuthorizationPermissionMismatch"}))
+
+    with FaultProxy(None, issued) as store, FaultProxy(None, issued) as tokens:
+        store.inject(account)
+        monkeypatch.setenv("AZURE_AUTHORITY_HOST", tokens.url)
+        yield store, tokens
+
+
+def token_reply(status, **fields):
+    return reply(status, json.dumps(fields).encode(), {"Content-Type": "application/json"})
+
+
+GRANT = token_reply(200, access_token="granted", expires_in=3600, token_type="Bearer")
+
+
+@pytest.fixture
+def pod(secure, tmp_path, monkeypatch):
+    (tmp_path / "token").write_text("a.b.c")
+    for name, value in {"CLIENT_ID": "c", "TENANT_ID": "t", "FEDERATED_TOKEN_FILE": tmp_path / "token"}.items():
+        monkeypatch.setenv(f"AZURE_{name}", str(value))
+    return secure
+
+
+def test_identity_of_a_pod_is_used_and_a_public_container_still_reads(pod):
+    store, tokens = pod
+    tokens.inject(reply(503), times=1)
+    tokens.inject(GRANT)
+    scheme = Scheme("az", "acme", endpoint=f"{store.url}/acme")
+    assert [scheme.stat(f"{name}/f").size for name in ("private", "public", "private")] == [4] * 3
+    assert {request.path for request in tokens.requests} == {"/t/oauth2/v2.0/token"}
+
+
+def test_identity_that_is_refused_says_why_and_a_public_container_still_reads(pod):
+    store, tokens = pod
+    tokens.inject(token_reply(400, error="invalid_client", error_description="AADSTS70021: no matching record"))
+    scheme = Scheme("az", "acme", endpoint=f"{store.url}/acme")
+    assert scheme.stat("public/f").size == 4
+    with fails("UNAUTHENTICATED", "AADSTS70021"):
+        scheme.stat("private/f")
+
+
+@pytest.mark.parametrize("options", [{"anon": True}, {"sas_token": "sig=AAAA"}])
+def test_identity_of_a_pod_gives_way_to_any_setting(pod, options):
+    store, tokens = pod
+    with fails("UNAUTHENTICATED", "anon=False"):
+        Scheme("az", "acme", endpoint=f"{store.url}/acme", **options).stat("private/f")
+    assert not tokens.requests
+
+
+def test_identity_of_a_pod_is_never_sent_without_tls(pod, azurite, container):
+    with fails("PERMISSION_DENIED"):
+        scheme_for(container).stat("f")
+    assert not pod[1].requests
+
+
+def test_company_authority_serves_the_token_service_of_a_service_principal(secure, monkeypatch):
+    store, tokens = secure
+    tokens.inject(GRANT)
+    login = {"endpoint": f"{store.url}/acme", "tenant_id": "t", "client_id": "c", "client_secret": "s"}
+    assert Scheme("az", "acme", **login).stat("private/f").size == 4
+    monkeypatch.delenv("REQUESTS_CA_BUNDLE")
+    with fails("UNAUTHENTICATED", "REQUESTS_CA_BUNDLE"):
+        Scheme("az", "acme", endpoint=f"{store.url}/acme").stat("public/f")
+
+
+def test_users_credential_stays_on_the_event_loop_of_adlfs(secure):
+    loops = []
+
+    class Credential:
+        async def get_token(self, *scopes, **keywords):
+            loops.append(asyncio.get_running_loop())
+            return AccessToken("granted", int(time.time()) + 3600)
+
+    assert Scheme("az", "acme", endpoint=f"{secure[0].url}/acme", credential=Credential()).stat("private/f").size == 4
+    assert loops == [fsspec.asyn.get_loop()]
+
+
 def test_account_that_forbids_anonymous_access_is_permission_denied(proxied):
     proxy, scheme = proxied
     proxy.inject(reply(409, headers={"x-ms-error-code": "PublicAccessNotPermitted"}))
@@ -275,7 +445,8 @@ def test_hierarchical_account_keeps_real_directories(proxied, container, says_so
 @pytest.fixture
 def plugin(proxied, container):
     """The plugin by itself, and the key of a blob."""
-    return Azure(f"{proxied[0].url}/{ACCOUNT}", account_key=KEY), f"{ACCOUNT}/{container.container_name}/f"
+    azure = Azure(f"{proxied[0].url}/{ACCOUNT}", account_key=KEY)
+    return Completion(azure), f"{ACCOUNT}/{container.container_name}/f"
 
 
 @pytest.mark.parametrize("length", [4, 32, 64])

@@ -9,6 +9,7 @@ from os import environ
 import pytest
 
 from tests.plugins import servers
+from tests.plugins.gcp.model import cloud_storage
 from tests.plugins.servers import Store
 from tests.plugins.web import Site
 from tests.support.processes import CHECKOUT
@@ -51,6 +52,14 @@ def data(tmp_path_factory):
 
 def test_azure_complies(check, az):
     check(az, at_least=300)
+
+
+@pytest.mark.parametrize("bucket", ["flat", pytest.param("tree", marks=pytest.mark.stress)])
+def test_gcs_complies(check, bucket):
+    """On the model of the service. `make backends` also runs the suite on gcp-storage-emulator."""
+    pytest.importorskip("gcsfs")
+    with cloud_storage() as cloud:
+        check(cloud.store(bucket), "-k", f"not ({COSTLY})", at_least=300)
 
 
 @pytest.mark.parametrize("server", ["sftp", "ftp", pytest.param("ftps", marks=pytest.mark.stress)])

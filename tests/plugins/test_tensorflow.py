@@ -112,10 +112,10 @@ def test_file_left_open_is_published_at_a_quiet_exit(job):
 def test_event_loop_can_still_look_up_a_host_at_exit():
     code = """
         import atexit, fsspec.asyn
-        from tffs.plugins.network import event_loop
+        from tffs.plugins.fsspec.exit import keep_loop_working_at_exit
 
         loop = fsspec.asyn.get_loop()
-        event_loop.keep_through_exit(type("Filesystem", (), {"loop": loop})())
-        atexit.register(lambda: print(event_loop.run(loop, loop.getaddrinfo("127.0.0.1", 80))[0][4]))
+        keep_loop_working_at_exit(loop)
+        atexit.register(lambda: print(fsspec.asyn.sync(loop, loop.getaddrinfo, "127.0.0.1", 80)[0][4]))
     """
     assert run_python(code).stdout == "('127.0.0.1', 80)\n"

@@ -35,7 +35,6 @@ NAMES = [*SERVERS, *S3_CLIENTS]
 # The fault is in the library or the server. docs/stores/fsspec.md gives each reason.
 KNOWN_FAILURES = {
     "smb": ["glob_backslash_makes_a_star_literal"],
-    "gcs": ["name_with_an_ampersand_and_angle_brackets_is_literal"],
     "obstore": ["forked_child_can_read"],
     "opendalfs": ["forked_child_can_read"],
     "seaweedfs": ["large_file_may_be_flushed_continued_and_appended_to"],
@@ -154,7 +153,7 @@ def test_name_that_the_backend_would_take_for_another_is_refused(store_of, name,
         Scheme.on(store_of(name)).write(path, b"lost")
 
 
-@pytest.mark.parametrize(("name", "path", "other"), [("seaweedfs", "a\\b", "a/b"), ("gcs", "c;d", "c")])
+@pytest.mark.parametrize(("name", "path", "other"), [("seaweedfs", "a\\b", "a/b")])
 def test_name_that_the_server_would_take_for_another_leaves_that_one_alone(store_of, name, path, other):
     scheme = Scheme.on(store_of(name))
     scheme.write(other, b"kept")

@@ -7,18 +7,16 @@ URIs are like `abfss://container@account.dfs.core.windows.net/path`.
 import inspect
 import os
 import re
-import threading
-from collections.abc import Callable
 from typing import Any
 
 from adlfs import AzureBlobFileSystem
 
 from tffs.plugins.azure.blobs import CONTAINER_AT_ACCOUNT, Blobs
-from tffs.plugins.azure.client import Client
+from tffs.plugins.azure.client import Account
 from tffs.plugins.azure.errors import invalid
+from tffs.plugins.azure.identity import pod_identity
+from tffs.plugins.fsspec.exit import keep_open_at_exit
 from tffs.plugins.keywords import is_false, refuse_unknown
-from tffs.plugins.network import event_loop
-from tffs.plugins.network.sequential_reader import holding
 
 _PUBLIC_CLOUD = "core.windows.net"
 _SUFFIX = f".blob.{_PUBLIC_CLOUD}"
@@ -38,32 +36,24 @@ class Azure(Blobs):
     def __init__(self, endpoint: str | None = None, **options: Any) -> None:
         self._endpoint = endpoint
         self._options = {name: value for name, value in options.items() if value is not None}
-        self._clients: dict[tuple[str, str | None], Client] = {}
-        self._lock = threading.Lock()
+        self._accounts: dict[tuple[str, str | None], Account] = {}
 
     @classmethod
     def check_options(cls, options: dict[str, Any]) -> None:
         refuse_unknown("az", options, _KEYWORDS)
 
-    def _locate(self, path: str) -> tuple[Client, str, str]:
+    def _locate(self, path: str) -> tuple[Account, str, str]:
         host, container, name = [*path.split("/", 2), "", ""][:3]
         if "@" in host:
             raise invalid("az:// URIs are az://ACCOUNT/CONTAINER/PATH; write abfss:// for CONTAINER@ACCOUNT")
         # Anything else could send the credentials to a host of the URI's choice.
         if not re.fullmatch(r"[A-Za-z0-9-]+", account := host.removesuffix(_SUFFIX)):
             raise invalid("the URI must be az://ACCOUNT/CONTAINER/PATH; for another cloud, set `endpoint`")
-        return self._client_for(account, container), container, name
+        return self._account_for(account, container), container, name
 
-    def _client_for(self, account: str, container: str) -> Client:
-        key = account, self._connection_string(account, container)
-        return self._cached_client(key, lambda: self._connect(*key))
-
-    def _cached_client(self, key: tuple[str, str | None], connect: Callable[[], Any]) -> Client:
-        if key not in self._clients:
-            with holding(self._lock):
-                if key not in self._clients:
-                    self._clients[key] = Client(connect())
-        return self._clients[key]
+    def _account_for(self, name: str, container: str) -> Account:
+        key = name, self._connection_string(name, container)
+        return self._accounts.get(key) or self._accounts.setdefault(key, self._connect(*key))
 
     def _connection_string(self, account: str, container: str) -> str | None:
         """The one way to give adlfs an endpoint, and a key that none of its variables overrides."""
@@ -98,7 +88,7 @@ class Azure(Blobs):
             return False
         return bool(self._options.get("anon", "AZURE_STORAGE_ANON" not in os.environ or _is_on("AZURE_STORAGE_ANON")))
 
-    def _connect(self, account: str, connection_string: str | None) -> Any:
+    def _connect(self, account: str, connection_string: str | None) -> Account:
         options = {"account_name": account, **self._options, "anon": self._is_anonymous()}
         if connection_string:
             options["connection_string"] = connection_string
@@ -110,7 +100,9 @@ class Azure(Blobs):
         actual = self._options.get("account_name") or (None if connection_string else fs.service_client.account_name)
         if actual and actual != account:
             raise invalid(f"the credentials are for the account {actual}, and the URI names {account}")
-        return fs
+        has_secret = re.search("AccountKey=|SharedAccessSignature=", connection_string or "")
+        has_said_anonymous = "anon" in self._options or "AZURE_STORAGE_ANON" in os.environ
+        return Account(fs, pod_identity() if options["anon"] and not (has_secret or has_said_anonymous) else None)
 
 
 class HadoopAzure(Azure):
@@ -125,28 +117,30 @@ class HadoopAzure(Azure):
     def check_options(cls, options: dict[str, Any]) -> None:
         """Any keyword passes, as in adlfs, which hands those that it does not know to `DefaultAzureCredential`."""
 
-    def _locate(self, path: str) -> tuple[Client, str, str]:
+    def _locate(self, path: str) -> tuple[Account, str, str]:
         authority, _, name = path.partition("/")
         if "@" not in authority:
-            return self._cached_client(("", None), self._connect_as_adlfs), authority, name
+            if ("", None) not in self._accounts:
+                self._accounts.setdefault(("", None), self._connect_as_adlfs())
+            return self._accounts["", None], authority, name
         if not (match := CONTAINER_AT_ACCOUNT.fullmatch(authority)):
             raise invalid("the URI must be SCHEME://CONTAINER@ACCOUNT.dfs.core.windows.net/PATH")
         # Credentials never go to a host of the URI's choice, so another cloud's must be in the settings.
         if match["cloud"] not in (None, _PUBLIC_CLOUD) and not self._has_endpoint():
             raise invalid(f"for an account outside {_PUBLIC_CLOUD}, set `endpoint` to the URL of its blob service")
-        return self._client_for(match["account"], match["container"]), match["container"], name
+        return self._account_for(match["account"], match["container"]), match["container"], name
 
     def _has_endpoint(self) -> bool:
         in_options = self._endpoint or self._options.keys() & {"account_host", "connection_string"}
         return bool(in_options or os.environ.get("TF_AZURE_STORAGE_BLOB_ENDPOINT"))
 
-    def _connect_as_adlfs(self) -> Any:
+    def _connect_as_adlfs(self) -> Account:
         if self._endpoint:
             raise invalid("with `endpoint`, the URI must name the account, as in SCHEME://CONTAINER@ACCOUNT/PATH")
         names = "account_name", "connection_string"
         if not any(name in self._options or os.environ.get(f"AZURE_STORAGE_{name.upper()}") for name in names):
             raise invalid("no account is named; write SCHEME://CONTAINER@ACCOUNT/PATH, or set `account_name`")
-        return _filesystem(self._options)
+        return Account(_filesystem(self._options))
 
 
 def _filesystem(options: dict[str, Any]) -> Any:
@@ -154,7 +148,7 @@ def _filesystem(options: dict[str, Any]) -> Any:
         fs = AzureBlobFileSystem(**options | {"skip_instance_cache": True})
     except ValueError as error:
         raise invalid(f"adlfs refuses the credentials: {error}") from None
-    event_loop.keep_through_exit(fs)
+    keep_open_at_exit(fs)
     return fs
 
 

@@ -1,58 +1,89 @@
-"""Calling Azure's asynchronous SDK from tffs's threads, within the running call's deadline."""
+"""Making one request through Azure's asynchronous SDK, within the running call's deadline."""
 
-import threading
+import asyncio
+import io
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any, TypeVar
 
-import aiohttp
-from azure.core.exceptions import HttpResponseError
+from azure.core.exceptions import AzureError, HttpResponseError
 
 import tffs
-from tffs.plugins.network import event_loop
-from tffs.plugins.network.sockets import KEEP_LITTLE_UNSENT
+from tffs.plugins.azure import errors
+from tffs.plugins.azure.identity import prepare_credential
+from tffs.plugins.network import trust
+from tffs.plugins.network.async_body import ReportingBody
 
 T = TypeVar("T")
 
 _MOST_CONNECTIONS = 100  # aiohttp's limit. Beyond it a request would queue there, where tffs cannot see that it waits.
-_SEND_STEP = 64 << 10
+_POLL_SECONDS = 0.1
+_TOKEN_SCOPE = "https://storage.azure.com/.default"
 
 
-class Client:
-    """One account, through the service client that an adlfs filesystem has set up."""
+class Account:
+    """One account, through the service client that an adlfs filesystem has set up.
 
-    def __init__(self, fs: Any) -> None:
-        self._fs = fs
+    `identity` is a credential that the user did not ask for. It may have no rights in a container that anybody can
+    read, so what is refused with it is tried without it, and the other way round.
+    """
+
+    def __init__(self, fs: Any, identity: Any = None) -> None:
+        prepare_credential(fs)
         self.service = fs.service_client
-        self._connections = threading.Semaphore(_MOST_CONNECTIONS)
+        has_tls = self.service.scheme == "https"
+        self._settings = {"retry_total": 0, **({"ssl": trust.tls_context()} if has_tls else {})}
+        self._identity: Any = identity if has_tls else None  # A token must never travel in the clear.
+        self._asking_for_token = asyncio.Lock()
+        self._was_anonymous = False
+        self._connections = 0
         self._is_flat: bool | None = None
 
-    def call(self, method: Callable[..., Awaitable[T]], *arguments: Any, **keywords: Any) -> T:
-        return self._run(method, arguments, keywords, None)
+    async def call(self, method: Callable[..., Awaitable[T]], *arguments: Any, **keywords: Any) -> T:
+        """`method` is one of the SDK, or passes its keywords on to one."""
+        send = partial(self._send, partial(method, *arguments, **keywords))
+        if not self._identity:
+            return await send(None)
+        for is_anonymous in (self._was_anonymous, not self._was_anonymous):
+            try:
+                token = None if is_anonymous else await self._token()
+            except (AzureError, OSError) as error:
+                failure = error
+                continue
+            try:
+                result = await send(token)
+            except HttpResponseError as error:
+                if not errors.is_about_credentials(error):
+                    raise
+                if not is_anonymous:
+                    failure = error
+            else:
+                self._was_anonymous = is_anonymous
+                return result
+        raise failure
 
-    def transfer(self, method: Callable[..., Awaitable[T]], *arguments: Any, **keywords: Any) -> T:
-        """As `call`, for a request or a reply that carries a file's content. Its progress restarts the deadline."""
-        meter = _Meter()
-        hooks = {"raw_request_hook": meter.watch_request, "raw_response_hook": meter.watch_response}
-        return self._run(method, arguments, keywords | hooks, meter)
-
-    def _run(self, method: Callable[..., Awaitable[T]], arguments: Any, keywords: Any, meter: "_Meter | None") -> T:
-        async def bounded(seconds: float) -> T:
-            return await method(*arguments, **keywords, retry_total=0, connection_timeout=seconds, read_timeout=seconds)
-
-        while not self._connections.acquire(timeout=0.1):
-            tffs.report_waiting()
+    async def download(self, method: Callable[..., Awaitable[T]]) -> T:
+        """As `call`, for a reply that carries a file's content. The SDK shows no progress, so its stream is watched."""
+        replies: list[Any] = []
+        reported = 0
+        tffs.report_progress(0)
+        request = asyncio.ensure_future(self.call(method, raw_response_hook=replies.append))
         try:
-            if meter:
-                tffs.report_progress(0)
-            return event_loop.run(self._fs.loop, bounded(tffs.io_timeout()), meter.report if meter else None)
+            while not request.done():
+                await asyncio.wait([request], timeout=_POLL_SECONDS)
+                received = sum(reply.http_response.internal_response.content.total_bytes for reply in replies)
+                if received > reported:
+                    tffs.report_progress(received - reported)
+                    reported = received
+            return request.result()
         finally:
-            self._connections.release()
+            request.cancel()
 
-    def is_known_to_be_flat(self, container: str) -> bool:
+    async def is_known_to_be_flat(self, container: str) -> bool:
         """Whether the account has no hierarchical namespace. Some credentials and gateways do not let one ask."""
         if self._is_flat is None:
             try:
-                account = self.call(self.service.get_container_client(container).get_account_information)
+                account = await self.call(self.service.get_container_client(container).get_account_information)
                 self._is_flat = not account.get("is_hns_enabled")
             except HttpResponseError as error:
                 if error.status_code not in (400, 401, 403, 405, 501):
@@ -60,41 +91,27 @@ class Client:
                 self._is_flat = False
         return self._is_flat
 
+    async def _token(self) -> str:
+        async with self._asking_for_token:  # The credential keeps its answer for the calls that wait here.
+            return str((await self._identity.get_token(_TOKEN_SCOPE)).token)
 
-class _Meter:
-    """Counts bytes on the event loop's thread. The calling thread reports them, since only it knows its call."""
-
-    def __init__(self) -> None:
-        self._streams: list[Any] = []
-        self._reported = 0
-
-    def watch_request(self, request: Any) -> None:
-        message = request.http_request
-        if isinstance(message.data, bytes) and len(message.data) > _SEND_STEP:
-            message.data = _CountedBody(message.data)
-            self._streams.append(message.data)
-
-    def watch_response(self, response: Any) -> None:
-        self._streams.append(response.http_response.internal_response.content)
-
-    def report(self) -> None:
-        if (moved := sum(stream.total_bytes for stream in self._streams)) > self._reported:
-            count, self._reported = moved - self._reported, moved
-            tffs.report_progress(count)
+    async def _send(self, request: Callable[..., Awaitable[T]], token: str | None) -> T:
+        while self._connections >= _MOST_CONNECTIONS:
+            tffs.report_waiting()
+            await asyncio.sleep(_POLL_SECONDS)
+        seconds, hook = tffs.io_timeout(), partial(_finish_request, token)
+        self._connections += 1
+        try:
+            return await request(
+                **self._settings, connection_timeout=seconds, read_timeout=seconds, raw_request_hook=hook
+            )
+        finally:
+            self._connections -= 1
 
 
-class _CountedBody(aiohttp.payload.BytesPayload):
-    """A request's body that counts what the socket has taken, as aiohttp's stream does for a reply."""
-
-    total_bytes = 0
-
-    async def write(self, writer: Any) -> None:
-        if writer.transport:  # Otherwise the connection is lost, and the first write says so.
-            writer.transport.get_extra_info("socket").setsockopt(*KEEP_LITTLE_UNSENT)
-        body = memoryview(self._value)
-        for start in range(0, len(body), _SEND_STEP):
-            await writer.write(piece := body[start : start + _SEND_STEP])
-            self.total_bytes += len(piece)
-
-    async def write_with_length(self, writer: Any, content_length: int | None) -> None:
-        await self.write(writer)
+def _finish_request(token: str | None, request: Any) -> None:
+    message = request.http_request
+    if token:
+        message.headers["Authorization"] = f"Bearer {token}"
+    if isinstance(message.data, bytes) and message.data:
+        message.data = ReportingBody(io.BytesIO(message.data))

@@ -31,6 +31,8 @@ _ADAPTERS = {
     "fsspec.implementations.local.LocalFileSystem": "tffs.plugins.fsspec.built_in:local",
     "fsspec.implementations.webhdfs.WebHDFS": "tffs.plugins.fsspec.built_in:webhdfs",
     "adlfs.spec.AzureBlobFileSystem": "tffs.plugins.fsspec.built_in:azure",
+    "gcsfs.core.GCSFileSystem": "tffs.plugins.fsspec.built_in:gcs",
+    "gcsfs.extended_gcsfs.ExtendedGcsFileSystem": "tffs.plugins.fsspec.built_in:gcs",
     "s3fs.core.S3FileSystem": "tffs.plugins.fsspec.built_in:s3",
 }
 _GENERIC = "tffs.plugins.fsspec.generic:build"

@@ -16,6 +16,12 @@ def s3(factory: Factory) -> tffs.ObjectStore:
     return S3(**{name: value for name, value in factory.keywords.items() if name not in FSSPEC_KEYWORDS})
 
 
+def gcs(factory: Factory) -> tffs.ObjectStore:
+    from tffs.plugins.gcs import Gcs
+
+    return Gcs(**factory.keywords)
+
+
 def webhdfs(factory: Factory) -> tffs.Filesystem:
     from tffs.plugins.webhdfs import WebHdfs
 

@@ -64,7 +64,7 @@ def translate(error: Exception) -> Exception:
     """An exception that tffs knows, if `error` is a failure of the network. Otherwise `error` itself."""
     if isinstance(error, tffs.StatusError):
         return error
-    if _has_untrusted_certificate(error):  # Trying again would not help.
+    if has_untrusted_certificate(error):  # Trying again would not help.
         return tffs.StatusError(Code.UNAUTHENTICATED, f"the certificate is not trusted ({error}); {trust.REMEDY}")
     if isinstance(error, ConnectionError | TimeoutError):
         return error
@@ -80,7 +80,7 @@ def translate(error: Exception) -> Exception:
     return error
 
 
-def _has_untrusted_certificate(error: BaseException | None) -> bool:
+def has_untrusted_certificate(error: BaseException | None) -> bool:
     seen = set()  # A chain of causes can be a circle.
     while error and id(error) not in seen and not isinstance(error, ssl.SSLCertVerificationError):
         seen.add(id(error))
