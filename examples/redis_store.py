@@ -14,8 +14,11 @@ class RedisStore(tffs.ObjectStore):
     """Each file is a string. A hash holds the files' details, and a sorted set finds their keys by prefix."""
 
     def __init__(self, url):
-        # tffs retries, so the client must not. The client is safe for threads.
-        self.client = redis.Redis.from_url(url, socket_timeout=20, retry=None)
+        # tffs retries, so the client must not. It is safe for threads, and its pooled connections share one timeout.
+        self.client = redis.Redis.from_url(url, socket_timeout=tffs.io_timeout(), retry=None)
+
+    def __tffs_close__(self):
+        self.client.close()
 
     def stat(self, key):
         if details := self.client.hget("tffs:details", key):
@@ -23,8 +26,7 @@ class RedisStore(tffs.ObjectStore):
         raise FileNotFoundError(key)
 
     def read(self, key, offset, size):
-        data = self.client.getrange(f"tffs:data:{key}", offset, offset + size - 1)
-        if not data:
+        if not (data := self.client.getrange(f"tffs:data:{key}", offset, offset + size - 1)):
             self.stat(key)  # Redis reads a missing string as an empty one.
         return data
 

@@ -4,9 +4,9 @@ import argparse
 import importlib
 import sys
 from collections.abc import Callable, Sequence
-from importlib import metadata
 from pathlib import Path
 
+from tffs.deploy import version
 from tffs.errors import CommandError
 
 Run = Callable[[argparse.Namespace], int]
@@ -27,7 +27,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _parser(chosen: list[str]) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="tffs", description="Give TensorFlow a filesystem in Python.")
-    parser.add_argument("--version", action="version", version=f"tffs {metadata.version('tffs-sdk')}")
+    wants_version = any(word.startswith("--v") for word in chosen)  # Finding it may run git.
+    parser.add_argument("--version", action="version", version=f"tffs {version.running()}" if wants_version else "")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
     def command(name: str, module: str, summary: str) -> argparse.ArgumentParser:

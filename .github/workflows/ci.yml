@@ -4,6 +4,9 @@ on:
   push:
     branches: [main]
   pull_request:
+  # The nightly TensorFlow, which brings the nightly Keras, shows a patch that has lapsed before a release does.
+  schedule:
+    - cron: "17 5 * * *"
 
 permissions:
   contents: read
@@ -16,6 +19,8 @@ jobs:
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0 # A test upgrades from an earlier commit.
       # For MinIO, the other servers from conda-forge, and the Pythons that run the tests.
       - uses: mamba-org/setup-micromamba@v2
         with:
@@ -27,3 +32,6 @@ jobs:
       # A test installs tffs from this checkout's git URL, and the container's user does not own the checkout.
       - run: git config --system --add safe.directory '*'
       - run: .ci/run
+        if: github.event_name != 'schedule'
+      - run: make tools && make matrix ARGS=3.13/nightly
+        if: github.event_name == 'schedule'

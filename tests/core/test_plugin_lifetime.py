@@ -10,7 +10,7 @@ import tffs
 from tests.core.stores import Plain
 from tests.support.processes import run_python
 from tests.support.schemes import Scheme, fails
-from tffs.core.calls import closing
+from tffs.core.calls import cancellation, closing
 
 
 class ClientError(Exception):
@@ -33,6 +33,26 @@ def test_error_of_the_constructor_is_translated_and_retried(factory):
     assert Scheme(factory, refusals=["down", "down"]).read("a") == b"alpha"
     with fails("PERMISSION_DENIED", "cannot start"):
         Scheme(factory, refusals=["denied"]).read("a")
+
+
+def test_plugin_that_cannot_start_fails_each_time_and_is_logged_once(caplog):
+    def factory():
+        raise tffs.StatusError(tffs.Code.FAILED_PRECONDITION, "install its library")
+
+    lake = Scheme(factory)
+    for _ in range(3):
+        with fails("FAILED_PRECONDITION", "install its library"):
+            lake.stat("a")
+    assert len(caplog.records) == 1
+
+
+def test_timeout_that_a_constructor_gets_does_not_shrink_with_the_time_left():
+    class Pooled(Plain):
+        def __init__(self):
+            cancellation.current.token.deadline -= 500  # As after a long outage.
+            self.timeout = tffs.io_timeout()
+
+    assert Scheme(Pooled, timeout=600).operations.store.plugin.timeout == 200
 
 
 class Closing(Plain):

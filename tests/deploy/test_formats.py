@@ -5,6 +5,7 @@ import json
 import shutil
 import signal
 import sqlite3
+import subprocess
 import sys
 import sysconfig
 from pathlib import Path
@@ -13,7 +14,7 @@ import pytest
 
 from tests.deploy import index as indexes
 from tests.deploy.commands import PROGRAMS, call, empty_environment, pip_install, site_of, tensorflow_environment, tffs
-from tests.support.processes import CHECKOUT, program, tensorflow_io_python
+from tests.support.processes import CHECKOUT, missing, program, tensorflow_io_python
 
 ROUND_TRIP = """
 with tf.io.TFRecordWriter("demo://data/a.tfrecord") as writer:
@@ -117,6 +118,10 @@ def test_base_install_says_what_it_lacks(base_install):
     (fault,) = [check for check in checks if check["status"] == "fault"]
     assert fault["check"] == "tensorflow"
     assert "pip install" in fault["remedy"]
+    (extras,) = [check for check in checks if "tffs-sdk[" in check["message"]]
+    assert extras["status"] == "ok" and "tffs-sdk[s3] for s3:// s3a://" in extras["message"]
+    assert "warning" not in {check["status"] for check in checks}
+    assert tffs("ls", "s3://bucket", python=base_install, code=1).stderr.count("tffs-sdk[s3]") == 1
     (line,) = [line for line in tffs("schemes", python=base_install).stdout.splitlines() if line.startswith("s3://")]
     assert "tffs-sdk[s3]" in line
 
@@ -152,6 +157,40 @@ def test_library_is_served_by_a_tffs_that_is_already_imported_and_takes_its_conf
     code = "import sys, tffs, tensorflow as tf; tf.experimental.register_filesystem_plugin(sys.argv[1])"
     call(sys.executable, "-c", code + ROUND_TRIP, packed / "so/libtffs_demo.so", env={"TFFS_CONFIG": str(config)})
     assert "data/a.tfrecord" in stored({"DEMO_DATABASE": database})
+
+
+@pytest.mark.parametrize(("installed", "is_newer"), [("0.1.0", False), ("0.10.0", True)])
+def test_library_says_when_its_own_tffs_hides_a_newer_one(packed, tmp_path, installed, is_newer):
+    python = empty_environment(tmp_path)
+    (info := site_of(python) / f"tffs_sdk-{installed}.dist-info").mkdir()
+    (info / "METADATA").write_text(f"Name: tffs-sdk\nVersion: {installed}\n")
+    code = "import ctypes, sys; ctypes.CDLL(sys.argv[1]).TF_InitPlugin(ctypes.create_string_buffer(64))"
+    errors = call(python, "-c", code, packed / "so/libtffs_demo.so").stderr
+    assert "TF_SetStatus" in errors  # Without TensorFlow, loading goes no further.
+    assert (f"although {installed} is installed" in errors) == is_newer
+
+
+def test_bundle_upgrades_the_tffs_of_an_earlier_one_whose_plugin_goes_on_working(packed, index, tmp_path):
+    if subprocess.run(["git", "archive", "--output", tmp_path / "old.zip", "d38c287"], cwd=CHECKOUT).returncode:
+        missing("the history of the repository")
+    packer, target = (empty_environment(tmp_path / name) for name in ("packer", "target"))
+    pip_install(packer, tmp_path / "old.zip", env=index.env)
+    tffs("new", "earlier", python=packer, cwd=tmp_path)
+    tffs("pack", "earlier", "--format", "bundle", "-o", "bundle", python=packer, cwd=tmp_path, env=index.env)
+    options = {"python": target, "env": {"EARLIER_DATABASE": str(tmp_path / "store.sqlite")}}
+    (tmp_path / "note").write_text("kept")
+
+    pip_install(target, "--no-deps", "-r", tmp_path / "bundle/requirements.txt")
+    assert tffs("--version", **options).stdout == "tffs 0.1.0\n"
+    tffs("cp", tmp_path / "note", "earlier://notes/a", **options)
+
+    pip_install(target, "--no-deps", "-r", packed / "bundle/requirements.txt")
+    assert (
+        tffs("--version", **options).stdout.split()[1]
+        == json.loads((packed / "bundle/manifest.json").read_text())["tffs"]
+    )
+    assert (site_of(target) / "tffs/base.py").read_text() == (CHECKOUT / "tffs/base.py").read_text()
+    assert tffs("cat", "earlier://notes/a", **options).stdout == "kept"
 
 
 @pytest.fixture(scope="module")

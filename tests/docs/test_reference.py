@@ -8,7 +8,7 @@ import tffs
 import tffs.abi
 from benchmarks.groups import GROUPS
 from tests.support.documents import blocks_in, text_of
-from tests.support.processes import CHECKOUT
+from tests.support.processes import CHECKOUT, run_python
 from tffs.core.calls.backend import Policy
 from tffs.schemes import config
 
@@ -43,6 +43,13 @@ def test_example_config_file_loads_or_fails_as_shown(tmp_path, monkeypatch):
     monkeypatch.setenv("LAKE_PROFILE", "prod")
     monkeypatch.setenv("NAS_PASSWORD", "secret")
     assert list(config.load(str(path))) == ["lake", "nas"]
+
+
+def test_exporter_gives_prometheus_the_counters():
+    (exporter,) = [code for code in blocks_in("python", "docs/guides/read-data-faster.md") if "prometheus" in code]
+    use = 'tffs.filesystem("memory").pipe_file("a/b", b"text"); print(prometheus_client.generate_latest().decode())'
+    exposed = run_python(f"import prometheus_client, tffs\n{exporter}\n{use}").stdout.splitlines()
+    assert 'tffs_bytes_total{operation="put",scheme="memory"} 4.0' in exposed
 
 
 def test_every_option_and_variable_has_one_row():

@@ -11,6 +11,7 @@ import yaml
 import tffs
 from tests.support.processes import CHECKOUT, free_port, program, run_python, server
 from tests.testing.checking import COSTLY, Report
+from tffs import cli
 from tffs.cli import main
 
 QUICK = ("-k", f"not ({COSTLY})")
@@ -69,9 +70,11 @@ def test_template_has_a_workflow_whose_wheel_is_there(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert main(["new", "demo"]) == 0
     (job,) = yaml.safe_load((tmp_path / "demo/.github/workflows/test.yml").read_text())["jobs"].values()
-    install, *_, test = [step["run"] for step in job["steps"] if "run" in step]
+    install, *others = [step["run"] for step in job["steps"] if "run" in step]
     assert len(list((tmp_path / "demo").glob(install.removeprefix("pip install ")))) == 1
-    assert test == "pytest"
+    assert "pytest" in others
+    commands = [cli._parser(step.split()[1:2]).parse_args(step.split()[1:]) for step in others if step[:5] == "tffs "]
+    assert (commands[0].driver, commands[0].expression, commands[1].format) == ("tensorflow", "workloads", "wheel")
 
 
 def test_template_retries_while_its_database_is_locked(tmp_path, monkeypatch):

@@ -15,11 +15,12 @@ from packaging.utils import canonicalize_name
 
 from tffs.commands import schemes
 from tffs.commands.secrets import Secrets, other_output_diverted
+from tffs.deploy import version
 from tffs.deploy.pack.dependencies import UNRELATED, is_tensorflow
 from tffs.deploy.pack.wheels import SDK
 from tffs.errors import Code, cause_of
 from tffs.host.ffi import loader
-from tffs.schemes import available, registry
+from tffs.schemes import available, discovery, registry
 
 _PROBE = "tffs.doctor"
 _REMEDIES = {
@@ -94,7 +95,7 @@ def _examine(uri: str | None, secrets: Secrets) -> Iterator[Finding]:
 
 
 def _python(packages: dict[str, str]) -> Finding:
-    message = f"{platform.python_version()} at {sys.executable}, with {SDK} {packages.get(SDK)}"
+    message = f"{platform.python_version()} at {sys.executable}, with {SDK} {version.running()}"
     if UNRELATED in packages:
         remedy = f"pip uninstall {UNRELATED}, then install {SDK} again"
         return Finding("python", "fault", f"{message} and the unrelated package `{UNRELATED}`", remedy)
@@ -124,13 +125,13 @@ def _loader(tf: Any) -> Finding:
     return Finding("loader", "ok", "TensorFlow wrote and read a file in memory through tffs")
 
 
-def _tensorflow_io(version: str | None) -> Finding:
-    if version is None:
+def _tensorflow_io(installed: str | None) -> Finding:
+    if installed is None:
         return Finding("tensorflow-io", "ok", "not installed")
     return Finding(
         "tensorflow-io",
         "warning",
-        f"{version} is installed, and whichever of it and tffs comes first takes s3, az, http and https",
+        f"{installed} is installed, and whichever of it and tffs comes first takes s3, az, http and https",
         "remove `import tensorflow_io`, or import it first and register tffs under other scheme names",
     )
 
@@ -146,14 +147,20 @@ def _temporary_directory() -> Finding:
 
 def _plugins(bindings: dict[str, registry.Binding], secrets: Secrets) -> Iterator[Finding]:
     broken = [found for binding in bindings.values() if (found := schemes.describe(binding, secrets)).problem]
+    lacking: dict[str, list[str]] = {}
     for found in broken:
         message = f"{found.scheme}:// from {found.origin}: {found.problem}"
-        if found.origin == "built-in":
+        if found.origin == "built-in" and (extra := discovery.lacking_extra(found.scheme)):
+            lacking.setdefault(extra, []).append(f"{found.scheme}://")
+        elif found.origin == "built-in":
             yield Finding("plugins", "warning", message, "nothing, unless you use this scheme")
         else:
             yield Finding("plugins", "fault", message, f"mend or remove it in {found.origin}")
-    if not broken:
-        yield Finding("plugins", "ok", "each of them imports")
+    if lacking:
+        needs = "; ".join(f"{SDK}[{extra}] for {' '.join(names)}" for extra, names in lacking.items())
+        yield Finding("extras", "ok", f"not installed, and needed only if you use them: {needs}")
+    if len(broken) == sum(map(len, lacking.values())):
+        yield Finding("plugins", "ok", f"each of {'the others' if lacking else 'them'} imports")
 
 
 def _access(tf: Any, uri: str, bindings: dict[str, registry.Binding]) -> Finding:

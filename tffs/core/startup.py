@@ -51,6 +51,7 @@ class LazyStore:
         # By process. A child keeps the parent's, because freeing it could close the parent's connections.
         self._stores: dict[int, Store] = {}
         self._builds: dict[int, PluginCall[Store]] = {}
+        self._logged = ""
 
     def get(self) -> Store:
         pid = fork.this_process()
@@ -65,8 +66,9 @@ class LazyStore:
             # A key file that is missing must not make the user's data look missing.
             code = code_of(error) if code_of(error) in _KEPT_CODES else Code.FAILED_PRECONDITION
             message = f"the plugin for {self._scheme}:// cannot start: {cause_of(error)}"
-            if code is Code.FAILED_PRECONDITION:
-                log.error("tffs: %s", message)  # `isdir` and `listdir` would hide it.
+            if code is Code.FAILED_PRECONDITION and message != self._logged and "tensorflow" in sys.modules:
+                self._logged = message
+                log.error("tffs: %s", message)  # TensorFlow's `isdir` and `listdir` would hide it.
             raise StatusError(code, message) from error
         return store
 

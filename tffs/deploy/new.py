@@ -3,11 +3,10 @@
 import argparse
 import re
 import tempfile
-from importlib import metadata
 from pathlib import Path
 from string import Template
 
-from tffs.deploy import output
+from tffs.deploy import output, version
 from tffs.deploy.pack.wheels import SDK, sdk_wheel
 from tffs.errors import CommandError
 from tffs.schemes import discovery, registry
@@ -64,5 +63,5 @@ def _names(scheme: str) -> dict[str, str]:
         "module": package.replace("-", "_"),
         "class": "".join(word[0].upper() + word[1:] for word in words) + "Store",
         "variable": "_".join([*words, "database"]).upper(),
-        "tffs_version": metadata.version(SDK),
+        "tffs_version": version.series(),
     }

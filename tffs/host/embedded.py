@@ -27,6 +27,7 @@ def init_plugin(folder: str, info_address: int, owns_python: bool) -> None:
         packed = manifest.parse(file.read_bytes(), str(file))
         packed.check()
         if not _rehearsing:
+            manifest.warn_if_shadowing()
             status.use_library(_status_library())
         # As with `tffs.auto`, a scheme that tffs already serves is left as it is.
         fresh = [scheme for scheme in packed.schemes if scheme not in registry.tables]

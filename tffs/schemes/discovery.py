@@ -54,6 +54,15 @@ def load(point: EntryPoint) -> Any:
         raise StatusError(Code.FAILED_PRECONDITION, message) from error
 
 
+def lacking_extra(name: str) -> str | None:
+    """The extra of tffs that a built-in plugin needs, if one of its libraries is not installed."""
+    try:
+        installed()[name].load()
+    except Exception as error:
+        return _EXTRAS.get(name) if isinstance(error, ModuleNotFoundError) else None
+    return None
+
+
 def factory_finder(plugin: object, options: dict[str, Any]) -> Callable[[], Factory]:
     """Check what can be checked now. The result imports the plugin, and what that returns builds it."""
     if isinstance(plugin, str) and (point := installed().get(plugin)):

@@ -4,10 +4,13 @@ Packed plugins outlive releases: keys may be added to a format version, and none
 """
 
 import json
+import logging
 import platform
+import re
 import sys
 from dataclasses import asdict, dataclass, fields
-from importlib.metadata import Distribution
+from importlib.metadata import Distribution, distributions
+from pathlib import Path
 
 from tffs.errors import RegistrationError
 
@@ -70,6 +73,22 @@ def parse(text: str | bytes, where: str) -> Manifest:
         reason = f"it has no {error}" if isinstance(error, KeyError) else error
         raise RegistrationError(f"{where} is damaged ({reason}); pack the plugin again") from error
     return found
+
+
+def warn_if_shadowing() -> None:
+    """A packed library brings its own tffs, which would keep the fixes of a newer one from the process in silence."""
+    versions = {Path(str(found.locate_file(""))).resolve(): found.version for found in distributions(name="tffs-sdk")}
+    own = versions.get(folder := Path(__file__).resolve().parents[2])
+    if own and _order_of(newest := max(versions.values(), key=_order_of)) > _order_of(own):
+        logging.getLogger("tffs").warning(
+            "tffs: this process runs tffs %s from %s, although %s is installed; pack the plugin again with the newer "
+            "one, or import tffs before loading the library",
+            *(own, folder, newest),
+        )
+
+
+def _order_of(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", version.partition("+")[0])[:3]]
 
 
 def check_installed(distribution: Distribution | None) -> None:

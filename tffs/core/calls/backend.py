@@ -306,6 +306,7 @@ class Backend:
         assert current.token
         current.token.path = path
         attempt = Attempt(current.token, size, number < self.policy.retries, is_upload=operation != "read")
+        attempt.builds_plugin = operation == "start"
         outer, moved = progress.running.set((self.link, attempt)), None
         try:
             if size >= SMALLEST_TRANSFER and operation in _TRANSFERS:

@@ -28,6 +28,7 @@ class Attempt:
         self.began = self.moved_at = clock.now()
         self.moved: int | None = None
         """None unless the plugin reports its progress."""
+        self.builds_plugin = False
         self.shared_with = 0
         """The bytes that were on the link when it began, its own included. 0 while it waits for its turn."""
 

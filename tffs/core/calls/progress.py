@@ -15,7 +15,8 @@ running: ContextVar[tuple[NetworkLink, Attempt] | None] = ContextVar("running", 
 def io_timeout() -> float:
     """How many seconds a plugin should wait for a silent peer, leaving time to try again.
 
-    It raises `TimeoutError` once the attempt should stop, so calling it in a loop also ends a slow transfer.
+    It raises `TimeoutError` once the attempt should stop, so calling it in a loop also ends a slow transfer. In a
+    constructor it is always a third of the scheme's `timeout`, so that a pooled client can keep it.
     """
     if not (active := running.get()):
         return DEFAULT_TIMEOUT / 3
@@ -24,7 +25,7 @@ def io_timeout() -> float:
         raise TimeoutError("the call's deadline has passed")
     if link.is_crawling(attempt):
         raise TimeoutError("this connection is much slower than the others")
-    return min(left, link.timeout / 3)
+    return link.timeout / 3 if attempt.builds_plugin else min(left, link.timeout / 3)
 
 
 def report_progress(count: int, /) -> None:

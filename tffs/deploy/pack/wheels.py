@@ -12,6 +12,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import parse_wheel_filename
 
+from tffs.deploy import version
 from tffs.errors import CommandError
 from tffs.schemes.discovery import GROUP
 
@@ -53,7 +54,7 @@ class Wheel:
 def sdk_wheel(folder: Path) -> Wheel:
     """Make a wheel of the tffs that is running. This works however it was installed, and needs no index."""
     installed = metadata.distribution(SDK)
-    stem = f"tffs_sdk-{installed.version}"
+    stem = f"tffs_sdk-{(running := version.running())}"
     info = f"{stem}.dist-info"
     files = {
         f"tffs/{path.relative_to(_PACKAGE)}": path.read_bytes()
@@ -63,7 +64,7 @@ def sdk_wheel(folder: Path) -> Wheel:
     for name in ("METADATA", "entry_points.txt", "licenses/LICENSE"):
         if (text := installed.read_text(name)) is None:
             raise CommandError(f"the installed {SDK} has no {name}; install it again")
-        files[f"{info}/{name}"] = text.encode()
+        files[f"{info}/{name}"] = text.replace(f"\nVersion: {installed.version}\n", f"\nVersion: {running}\n").encode()
     files[f"{info}/WHEEL"] = b"Wheel-Version: 1.0\nGenerator: tffs\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
     path = folder / f"{stem}-py3-none-any.whl"
     _write(path, info, files, {})
