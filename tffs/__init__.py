@@ -11,6 +11,7 @@ from tffs.core.calls.progress import io_timeout, report_progress, report_waiting
 from tffs.errors import Code, RegistrationError, StatusError
 from tffs.files.filesystem import filesystem
 from tffs.files.staging import staged
+from tffs.files.syncing import sync
 from tffs.integrations import activation as _activation
 from tffs.integrations.checkpoints import latest_checkpoint
 from tffs.schemes import registry as _registry
@@ -38,5 +39,6 @@ __all__ = [
     "report_waiting",
     "staged",
     "stats",
+    "sync",
     "unregister",
 ]

@@ -204,6 +204,16 @@ class Filesystem(_Plugin):
         """Each name in a directory, and whether it is a link. It saves requests where `is_link` lists the parent."""
         raise NotImplementedError
 
+    # Outside TensorFlow, a file is replaced by renaming a new one. With these two it keeps its links and its mode.
+
+    def __tffs_real_path__(self, path: str, /) -> str | None:
+        """Where `path` leads when links are followed. None for a device or a pipe, which is written in place."""
+        raise NotImplementedError
+
+    def __tffs_copy_mode__(self, source: str, target: str, /) -> None:
+        """Give `target` the permissions of `source`."""
+        raise NotImplementedError
+
 
 class ObjectStore(_Plugin):
     """A store with flat keys. tffs shows them as directories, and marks an empty one with the key `path/`.

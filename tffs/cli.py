@@ -44,9 +44,24 @@ def _parser(chosen: list[str]) -> argparse.ArgumentParser:
         subparser.add_argument("uri", metavar="URI", help="a URI or a local path, taken literally")
     cp = command("cp", "tffs.commands.files", "copy a file or a tree between any schemes and local paths")
     cp.add_argument("-r", "-R", "--recursive", action="store_true", help="copy a directory")
-    cp.add_argument("source", metavar="SOURCE", help="a URI or a local path; DIR/. means a directory's contents")
-    cp.add_argument("target", metavar="TARGET", help="the copy's name, or an existing directory to put it in")
-    for name, subparser in {"ls": ls, "cat": cat, "cp": cp}.items():
+    mv = command("mv", "tffs.commands.files", "move a file or a tree between any schemes and local paths")
+    for subparser, note in ((cp, "; - is standard {}"), (mv, "")):
+        source = f"a URI or a local path; DIR/. means a directory's contents{note.format('input')}"
+        subparser.add_argument("source", metavar="SOURCE", help=source)
+        target = f"the new name, or an existing directory to put it in{note.format('output')}"
+        subparser.add_argument("target", metavar="TARGET", help=target)
+    rm = command("rm", "tffs.commands.files", "remove files or trees")
+    rm.add_argument("-r", "-R", "--recursive", action="store_true", help="remove a directory and all below it")
+    rm.add_argument("uris", metavar="URI", nargs="+", help="a URI or a local path, taken literally")
+    sync = command("sync", "tffs.commands.files", "make one tree match another, and copy only what has changed")
+    sync.add_argument("source", metavar="SOURCE", help="a URI or a local path")
+    sync.add_argument("target", metavar="TARGET", help="the tree that is to match it")
+    sync.add_argument("--delete", action="store_true", help="then remove what only the target has")
+    sync.add_argument(
+        "--exclude", metavar="PATTERN", action="append", default=[], help="leave alone the names or paths that match"
+    )
+    sync.add_argument("--dry-run", action="store_true", help="say what would be done, and change nothing")
+    for name, subparser in {"ls": ls, "cat": cat, "cp": cp, "mv": mv, "rm": rm, "sync": sync}.items():
         subparser.set_defaults(action=name)
 
     new = command("new", "tffs.deploy.new", "make a plugin project that passes its tests")

@@ -31,6 +31,9 @@ class Code(enum.IntEnum):
 class StatusError(Exception):
     """A failure with an exact code. UNAVAILABLE and DEADLINE_EXCEEDED are retried, not before `retry_after` seconds."""
 
+    errno: int | None = None
+    """The operating system's number for the failure, where the code stands for several. tffs sets it."""
+
     def __init__(self, code: Code, message: str, *, retry_after: float | None = None) -> None:
         super().__init__(code, message)
         self.code = Code(code)
@@ -77,6 +80,9 @@ _BY_ERRNO = {
     **dict.fromkeys((errno.ENETDOWN, errno.ENETUNREACH, errno.EHOSTUNREACH, errno.EAGAIN), Code.UNAVAILABLE),
 }
 
+_BROAD_CODES = Code.FAILED_PRECONDITION, Code.INVALID_ARGUMENT, Code.RESOURCE_EXHAUSTED
+_ERRNO_BY_CLASS: dict[type, int] = {IsADirectoryError: errno.EISDIR, NotADirectoryError: errno.ENOTDIR}
+
 _WORD = re.compile(r"\S+")
 _LOGIN = re.compile(r"[^/:\[]+:(?!\d*/)[^@]*@(?:[^/]*@)?")  # What follows the colon is no port, so it may hold a slash.
 
@@ -85,12 +91,22 @@ def code_of(error: BaseException) -> Code:
     """The code for an exception. It is never OK or OUT_OF_RANGE, which TensorFlow takes for a clean end."""
     if isinstance(error, StatusError):
         return Code.UNKNOWN if error.code in (Code.OK, Code.OUT_OF_RANGE) else error.code
+    if isinstance(exact := getattr(error, "tffs_code", None), Code):  # It comes from another scheme of tffs.
+        return exact
     for kind, code in _BY_CLASS:
         if isinstance(error, kind):
             return code
     if isinstance(error, OSError) and isinstance(error.errno, int):
         return _BY_ERRNO.get(error.errno, Code.UNKNOWN)
     return Code.UNKNOWN
+
+
+def as_status(error: BaseException, message: str) -> StatusError:
+    """An exception in other words, with its code and its errno."""
+    status = StatusError(code_of(error), message)
+    if status.code in _BROAD_CODES and isinstance(error, StatusError | OSError):
+        status.errno = _ERRNO_BY_CLASS.get(type(error), error.errno)
+    return status
 
 
 def cause_of(error: BaseException, *uris: str) -> str:

@@ -6,8 +6,8 @@ import uuid
 import tensorflow as tf
 
 import tffs
-from tests.integrations.stores import Objects
 from tests.support import fault_proxy
+from tests.support.stores import Objects
 
 
 class Place:

@@ -8,7 +8,7 @@ import pytest
 import tensorflow as tf
 
 import tffs
-from tests.integrations.stores import Objects
+from tests.support.stores import Objects
 from tffs.integrations import checkpoints
 
 pytestmark = pytest.mark.every_version

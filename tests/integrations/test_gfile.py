@@ -7,7 +7,7 @@ from tensorflow.io import gfile
 from tensorflow.python.lib.io.file_io import is_directory_v2 as isdir_imported_early
 
 import tffs
-from tests.integrations.stores import Objects
+from tests.support.stores import Objects
 
 pytestmark = pytest.mark.every_version
 

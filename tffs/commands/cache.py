@@ -2,7 +2,6 @@
 
 import argparse
 import re
-from collections.abc import Iterator
 
 from tqdm import tqdm
 
@@ -12,6 +11,9 @@ from tffs.core.cache.disk.folder import Folder
 from tffs.core.calls import tasks
 from tffs.core.operations import Operations
 from tffs.errors import CommandError, RegistrationError, StatusError, cause_of, redact_uri
+from tffs.files.locations import Location, on_scheme
+from tffs.files.os_errors import describe, raise_all
+from tffs.files.tree import LeftOutError, Tree, walk
 from tffs.schemes import config, lookup
 
 
@@ -69,9 +71,7 @@ def _warm(uri: str, directory: str | None, max_size: str | None) -> None:
     matches = operations.get_matching_paths(uri) if "*" in uri else [uri]
     if not matches:
         raise CommandError(f"nothing matches {redact_uri(uri)}")
-    files = dict(
-        entry for found in tasks.each(lambda match: list(_files(operations, match)), matches) for entry in found
-    )
+    files = dict(entry for found in tasks.each(_files, map(on_scheme, matches)) for entry in found)
     total = sum(files.values())
 
     def fetch(file: str) -> None:
@@ -94,22 +94,14 @@ def _warm(uri: str, directory: str | None, max_size: str | None) -> None:
     print(f"{prefix.folder.directory} holds all {len(files):,} files of {redact_uri(uri)}, {_readable(total)}")
 
 
-def _files(operations: Operations, uri: str) -> Iterator[tuple[str, int]]:
-    """Each file at or below `uri`, with its size."""
-    if not (stat := operations.stat(uri)).is_dir:
-        yield uri, stat.size
-        return
-    level = [uri if uri.endswith("/") else f"{uri}/"]
-    while level:
-        listings = tasks.each(operations.get_children_with_stats, level)
-        known = {
-            parent + name: stat for parent, each in zip(level, listings, strict=True) for name, stat in each.items()
-        }
-        unknown = [child for child, stat in known.items() if not stat]
-        stats = {child: stat for child, stat in known.items() if stat}
-        stats.update(zip(unknown, tasks.each(operations.stat, unknown), strict=True))
-        yield from ((child, stat.size) for child, stat in stats.items() if not stat.is_dir)
-        level = [f"{child}/" for child, stat in stats.items() if stat.is_dir]
+def _files(top: Location) -> list[tuple[str, int]]:
+    """Each file at or below `top`, with its size."""
+    try:
+        tree = walk(top) if (stat := top.stat()).is_dir else Tree({"": stat})
+        raise_all([problem for problem in tree.problems.values() if not isinstance(problem, LeftOutError)])
+    except OSError as error:
+        raise CommandError(describe(error)) from error
+    return [((top / path).uri, stat.size) for path, stat in tree.entries.items() if not stat.is_dir]
 
 
 def _readable(size: int) -> str:

@@ -1,5 +1,6 @@
 """The operations behind TensorFlow's slots: from a URI to a store, under the scheme's policy."""
 
+import errno
 from collections.abc import Callable
 
 from tffs.base import ObjectStore, Stat
@@ -70,7 +71,8 @@ class Operations:
         recent_replies.drop()
         return self.locate(uri)
 
-    def _changing(self, uri: str, *wanted: str) -> tuple[Store, str]:
+    def changing(self, uri: str, *wanted: str) -> tuple[Store, str]:
+        """As `locate`, for a change that the policy must allow and the plugin must have the abilities for."""
         if self.policy.read_only:
             raise StatusError(Code.PERMISSION_DENIED, f"{self.scheme}:// is registered with read_only=True")
         store, path = self._asking(uri)
@@ -97,7 +99,7 @@ class Operations:
         return self._open_writer(uri, append=True)
 
     def _open_writer(self, uri: str, append: bool) -> BufferedWriter:
-        store, path = self._changing(uri, "write")
+        store, path = self.changing(uri, "write")
         if paths.is_host_only(uri) and not store.is_top(path):
             # `write_file("memory://a.txt")` has just asked for a directory of that name.
             outcome(store.delete_dir, path)
@@ -111,12 +113,12 @@ class Operations:
         return content
 
     def create_dir(self, uri: str) -> None:
-        store, path = self._changing(uri, "mkdir")
+        store, path = self.changing(uri, "mkdir")
         store.create_dir(path)
 
     def recursively_create_dir(self, uri: str) -> None:
         try:
-            store, path = self._changing(uri, "mkdir")
+            store, path = self.changing(uri, "mkdir")
         except StatusError:
             # Libraries call this on their data directory before they read it. If that exists, nothing is changed.
             found = outcome(self.is_directory, uri)
@@ -128,23 +130,23 @@ class Operations:
         store.create_dirs(path)
 
     def delete_file(self, uri: str) -> None:
-        store, path = self._changing(uri, "delete")
+        store, path = self.changing(uri, "delete")
         store.delete_file(path)
 
     def delete_dir(self, uri: str) -> None:
-        store, path = self._changing(uri, "rmdir")
+        store, path = self.changing(uri, "rmdir")
         if store.is_top(path):
             raise wrong_kind("a bucket or the root of a scheme is never removed")
         store.delete_dir(path)
 
     def delete_recursively(self, uri: str) -> None:
-        store, path = self._changing(uri, "delete", "rmdir")
+        store, path = self.changing(uri, "delete", "rmdir")
         if not path:
             raise wrong_kind("this would empty the whole store; name a directory")
         store.delete_tree(path)
 
     def rename_file(self, source: str, target: str) -> None:
-        store, path = self._changing(source, "rename")
+        store, path = self.changing(source, "rename")
         if store.is_top(path):
             raise wrong_kind("a bucket or the root of a scheme is never moved")
         if store.is_top(new_path := self.locate(target)[1]):
@@ -152,7 +154,7 @@ class Operations:
         store.rename(path, new_path)
 
     def copy_file(self, source: str, target: str) -> None:
-        store, path = self._changing(target, "write")
+        store, path = self.changing(target, "write")
         store.copy(self.locate(source)[1], path)
 
     def path_exists(self, uri: str) -> None:
@@ -169,7 +171,7 @@ class Operations:
     def get_file_size(self, uri: str) -> int:
         stat = self.stat(uri)
         if stat.is_dir:
-            raise wrong_kind("it is a directory")
+            raise wrong_kind("it is a directory", errno.EISDIR)
         return stat.size
 
     def is_directory(self, uri: str) -> bool:
@@ -193,11 +195,6 @@ class Operations:
         names = sorted(listing)
         access.note_listing(store, (child for name in names if not kinds.get(child := paths.join(path, name))))
         return names
-
-    def get_children_with_stats(self, uri: str) -> Listing:
-        """Not one of TensorFlow's slots: it serves `tffs.filesystem` and `tffs ls`."""
-        store, path = self._asking(uri)
-        return store.children(path)
 
     def get_matching_paths(self, pattern: str) -> list[str]:
         recent_replies.drop()

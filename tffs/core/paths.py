@@ -1,11 +1,27 @@
 """From the URI that a caller wrote to the path that a plugin gets."""
 
+import os
 from urllib.parse import quote
 
 from tffs.errors import Code, StatusError
 
 UNREACHABLE = ("", ".", "..")
 """Names that no cleaned path holds."""
+
+
+def is_name(name: str) -> bool:
+    """Whether a text that a store lists can be one name in a path."""
+    return name not in UNREACHABLE and "/" not in name and "\0" not in name
+
+
+def scheme_of(uri: str) -> str:
+    """What comes before `://`, or nothing for a local path."""
+    scheme, separator, _ = uri.partition("://")
+    return scheme if separator else ""
+
+
+def without_scheme(uri: str) -> str:
+    return uri.partition("://")[2]
 
 
 def clean(path: str) -> str:
@@ -21,7 +37,7 @@ def clean(path: str) -> str:
 
 def resolve(uri: str, root: str, raw: bool) -> str:
     """The plugin's path for a URI. With a `root`, it is always at or below that."""
-    path = uri.partition("://")[2]
+    path = without_scheme(uri)
     if not root:
         return path if raw else clean(path)
     path = clean(path)
@@ -32,7 +48,11 @@ def resolve(uri: str, root: str, raw: bool) -> str:
 
 def is_host_only(uri: str) -> bool:
     """Whether a URI is like `memory://a.txt`, which TensorFlow takes for its own parent."""
-    return "/" not in uri.partition("://")[2]
+    return "/" not in without_scheme(uri)
+
+
+def temporary_name() -> str:
+    return f".tffs-{os.urandom(16).hex()}.tmp"
 
 
 def join(parent: str, name: str) -> str:

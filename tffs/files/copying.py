@@ -1,94 +1,106 @@
-"""Copying files and trees between any two locations, several files at once."""
+"""Carrying out a plan, several files at once. Each target ends up either as it was, or as a whole copy."""
 
-import errno
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import contextlib
+import shutil
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import IO
 
 from tffs.base import Stat
-from tffs.core.calls import cancellation, tasks
-from tffs.files.locations import Location, SchemeLocation
-from tffs.files.writing import PIECE_SIZE, Draft
+from tffs.core.calls import cancellation
+from tffs.core.read.versions import same_version
+from tffs.files.bulk import attempt_each
+from tffs.files.locations import Location
+from tffs.files.os_errors import changed, raise_all
+from tffs.files.plan import Plan, Step
+from tffs.files.writing import PIECE_SIZE
 
-_BATCH = 64
-
-Progress = Callable[[int], object]
-"""Called with each further count of bytes that has been copied."""
+Progress = Callable[[Step, int], object]
+"""Called with each further count of bytes that has been copied, and with 0 when a step is done."""
 
 
 @dataclass(frozen=True)
-class Entry:
-    """One file to copy, or one empty directory to make."""
-
-    source: Location
-    target: Location
-    stat: Stat
-
-
-def walk(top: Location) -> Iterator[tuple[str, dict[str, Stat]]]:
-    """Each directory of a tree, as its path relative to `top` with its entries. Several are listed at once."""
-    waiting = [""]
-    while waiting:
-        # The deepest go first. Links that lead in a circle then soon fail, where level by level they would multiply.
-        batch, waiting = waiting[-_BATCH:], waiting[:-_BATCH]
-        for path, listing in zip(batch, tasks.each(lambda path: (top / path).children(), batch), strict=True):
-            yield path, listing
-            waiting += [join(path, name) for name, stat in listing.items() if stat.is_dir]
+class Copied:
+    source: Stat
+    """The version that was copied."""
+    target: Stat | None = None
+    """The version that it became, if the store told."""
 
 
-def join(directory: str, name: str) -> str:
-    return f"{directory}/{name}" if directory else name
+def copy(plan: Plan, progress: Progress | None = None) -> None:
+    """Copy all that can be copied, and then raise for what could not."""
+    _, failures = copy_steps(plan.checked(), progress)
+    raise_all([*plan.problems, *failures.values()])
 
 
-def plan(source: Location, target: Location) -> list[Entry]:
-    """What to copy so that `target` holds the file or the tree at `source`."""
-    stat = source.stat()
-    if not stat.is_dir:
-        return [Entry(source, target, stat)]
-    if f"{target.canonical()}/".startswith(f"{source.canonical().removesuffix('/')}/"):
-        raise OSError(errno.EINVAL, f"a directory cannot be copied into itself, {target}", str(source))
-    entries = []
-    for directory, listing in walk(source):
-        # A directory with files comes into being with them.
-        wanted = {join(directory, name): found for name, found in listing.items() if not found.is_dir}
-        for path, found in (wanted if listing else {directory: Stat(is_dir=True)}).items():
-            entries.append(Entry(source / path, target / path, found))
-    return entries
+def copy_steps(
+    steps: Sequence[Step], progress: Progress | None, when_copied: Callable[[Step, Copied], None] | None = None
+) -> tuple[dict[Step, Copied], dict[Step, OSError]]:
+    writable = writable_among(step.target for step in steps if not step.stat.is_dir)
 
-
-def plan_each(source: Location, target: Location, names: Iterable[str]) -> list[Entry]:
-    """As `plan`, for some of a directory's entries."""
-    return [
-        entry for planned in tasks.each(lambda name: plan(source / name, target / name), names) for entry in planned
-    ]
-
-
-def copy_all(entries: Sequence[Entry], progress: Progress | None = None) -> None:
-    """After a failure no further file is begun. Each target is then either as it was, or a whole copy."""
-    drafts: set[Draft] = set()
-
-    def copy(entry: Entry) -> None:
-        if entry.stat.is_dir:
-            entry.target.makedirs()
-        elif isinstance(entry.source, SchemeLocation) and entry.source.shares_object_store(entry.target):
-            entry.source.call("copy_file", entry.target)
+    def carry_out(step: Step) -> Copied:
+        def report(count: int) -> None:
             if progress:
-                progress(entry.stat.size)
+                progress(step, count)
+
+        if step.stat.is_dir:
+            step.target.makedirs()
+            copied = Copied(step.stat)
+        elif step.source.operations is step.target.operations and step.target.is_on_object_store:
+            copied = _copy_in_store(step, step.target in writable)
+            report(step.stat.size)
         else:
-            with entry.source.open() as file:
-                drafts.add(draft := entry.target.create())
-                while piece := file.read(PIECE_SIZE):
-                    cancellation.check()
-                    draft.write(piece)
-                    if progress:
-                        progress(len(piece))
-                draft.publish()
-                drafts.remove(draft)
+            copied = _copy_through(step, step.target in writable, report)
+        if when_copied:
+            when_copied(step, copied)
+        report(0)
+        return copied
 
-    try:
-        tasks.each(copy, entries)
-    finally:
-        tasks.each(Draft.discard, list(drafts))
+    return attempt_each(carry_out, steps)
 
 
-def copy(source: Location, target: Location) -> None:
-    copy_all(plan(source, target))
+def writable_among(targets: Iterable[Location]) -> set[Location]:
+    """Those targets on one object store that need no look of their own, which would cost several requests each."""
+    targets = list(targets)
+    if not targets or not targets[0].is_on_object_store:
+        return set()
+    with targets[0].in_store("write") as (store, _):
+        by_path = {target.operations.locate(target.uri)[1]: target for target in targets}
+        return {by_path[path] for path in store.writable_among(list(by_path))}
+
+
+def _copy_in_store(step: Step, is_checked: bool) -> Copied:
+    source = step.source.past_the_cache()
+    stat = step.stat if is_checked and step.stat.version else source.stat()
+    if is_checked and stat.size:
+        with source.in_store("write") as (store, path):
+            store.copy_key(path, stat, source.operations.locate(step.target.uri)[1])
+    else:
+        source.call("copy_file", step.target)
+    return Copied(stat)
+
+
+def _copy_through(step: Step, is_checked: bool, report: Callable[[int], object]) -> Copied:
+    source = step.source
+    with source.open() as file, step.target.create(is_checked) as draft:
+        buffer = memoryview(bytearray(min(file.size + 4096, PIECE_SIZE)))
+        while count := file.readinto(buffer):
+            cancellation.check()
+            draft.write(buffer[:count])
+            report(count)
+        # A file that is held open shows nothing of a rewrite. Any other reader keeps to one version, or a longer one.
+        is_held_open = not source.store or source.store.backend.holds_files
+        if not same_version(file.stat, source.stat()) if is_held_open else draft.tell() != file.size:
+            raise changed(source, "it changed while it was being copied, so its target was left as it was")
+    return Copied(file.stat, draft.stored)
+
+
+def copy_stream(stream: IO[bytes], target: Location) -> None:
+    """Copy from a pipe, which has no size and no version."""
+    with target.create() as draft:
+        shutil.copyfileobj(stream, draft, PIECE_SIZE)
+
+
+def open_source(source: Location) -> contextlib.AbstractContextManager[IO[bytes]]:
+    """Open a file that the user named. Only such a one may be a pipe, since reading it can wait for ever."""
+    return open(source.path, "rb") if source.is_stream else source.open()

@@ -10,7 +10,7 @@ def filesystem(scheme: str, /) -> Any:
 
     The scheme may be registered, or only built in, installed or configured. TensorFlow is not imported.
     """
-    from tffs.files.view import view_of
+    from tffs.files.view import SchemeFileSystem
 
     if not isinstance(scheme, str):
         raise TypeError(f"a scheme is a string such as 's3', not {type(scheme).__name__}")
@@ -18,4 +18,4 @@ def filesystem(scheme: str, /) -> Any:
     if path:
         raise ValueError(f"tffs.filesystem takes a scheme and not a URI; pass {name!r}, and give paths to its methods")
     lookup.binding_of(f"{name}://")
-    return view_of(name)
+    return SchemeFileSystem(scheme=name)

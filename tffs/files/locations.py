@@ -1,69 +1,155 @@
-"""One interface for a path on a scheme and a path on this machine. Names are literal, and failures are `OSError`s."""
+"""One path, on a scheme or on this machine. Names are literal, and failures are `OSError`s."""
 
 import contextlib
 import errno
 import functools
-import io
 import os
 import re
-import shutil
-import uuid
-from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
-from tffs.base import ObjectStore, Stat
+from tffs.base import Stat
 from tffs.core import paths
-from tffs.core.calls import tasks
-from tffs.core.calls.layer import unwrap
-from tffs.core.operations import Operations, abilities
-from tffs.errors import redact_uri
+from tffs.core.cache import access
+from tffs.core.calls import changes, recent_replies, tasks
+from tffs.core.dirs.flat import FlatDirectories
+from tffs.core.dirs.store import Listing, Replacement, Store, outcome
+from tffs.core.operations import Operations
+from tffs.errors import RegistrationError, redact_uri
 from tffs.files.os_errors import ABSENT, as_os_errors
-from tffs.files.reading import FileReader
-from tffs.files.writing import Draft
-from tffs.schemes import lookup
+from tffs.files.reading import ReadableFile
+from tffs.files.writing import Draft, RawWriter
+from tffs.schemes import lookup, registry
 
-_URI = re.compile(r"[A-Za-z][A-Za-z0-9.+_-]*://")
+_URI = re.compile(r"([A-Za-z][A-Za-z0-9.+_-]*):(//|/|$)(.*)", re.DOTALL)
 
 
-def locate(path: str | os.PathLike[str]) -> "Location":
-    """The location of a URI or of a local path."""
+def locate(path: "str | bytes | os.PathLike[Any]") -> "Location":
+    """The location of a URI or of a local path. `s3:/a`, as pathlib spells it, is a URI, and `./s3:/a` is not."""
     text = os.fsdecode(path)
-    if text.startswith("file://") or not _URI.match(text):
-        return LocalLocation(text.removeprefix("file://"))
-    return SchemeLocation(text, lookup.binding_of(text).operations)
+    if match := _URI.match(text):
+        scheme, slashes, rest = match.groups()
+        if scheme == "file" and slashes:
+            return _local(rest if slashes == "//" else f"/{rest}")
+        try:
+            return on_scheme(f"{scheme}://{rest}")
+        except RegistrationError:
+            if slashes == "//":
+                raise
+    return _local(text)
 
 
-def temporary_name() -> str:
-    return f".tffs-{uuid.uuid4().hex}.tmp"
+def on_scheme(uri: str) -> "Location":
+    return Location(uri, uri, lookup.binding_of(uri).operations)
 
 
-class Location(ABC):
+def _local(path: str) -> "Location":
+    if not path:
+        raise FileNotFoundError(errno.ENOENT, "the path is empty", path)
+    # The core resolves `..` by the text alone, where the operating system would first follow a link.
+    folder, name = os.path.split(path.rstrip("/") or "/")
+    absolute = os.path.realpath(path) if name in paths.UNREACHABLE else os.path.join(os.path.realpath(folder), name)
+    return Location(path, f"file://{absolute}", _this_machine())
+
+
+@functools.cache
+def _this_machine() -> Any:
+    """The local plugin, apart from whatever the user has bound to `local://`."""
+    return registry.prepare("file", "tffs.plugins.local:Local", {"retries": 0}, origin="built-in").operations
+
+
+@dataclass(frozen=True)
+class Location:
     """A place that may hold a file or a directory."""
 
-    def __init__(self, path: str) -> None:
-        self.path = path
+    path: str
+    """As the user wrote it."""
+    uri: str
+    operations: Any
+    """An `Operations`, or the object behind raw tables."""
+    may_use_cache: bool = True
 
     def __str__(self) -> str:
         return redact_uri(self.path)
 
+    def __truediv__(self, relative: str) -> "Location":
+        def joined(start: str) -> str:
+            return f"{start}/{relative}" if relative and not start.endswith("/") else start + relative
+
+        return Location(joined(self.path), joined(self.uri), self.operations, self.may_use_cache)
+
+    def past_the_cache(self) -> "Location":
+        """The same place, for work that would lose data if it went by an older version."""
+        return replace(self, may_use_cache=False)
+
     @property
-    @abstractmethod
+    def is_local(self) -> bool:
+        return self.uri.startswith("file://")
+
+    @property
+    def is_stream(self) -> bool:
+        """Whether it is a pipe or a device on this machine, which can be read only once, from its start."""
+        path = self.path
+        return self.is_local and os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
+
+    @property
     def name(self) -> str:
         """The last name of the path. It is empty for a root."""
+        path = paths.without_scheme(self.uri)
+        if not self.is_local and self.store and self.store.plugin.raw_paths:
+            path = path.partition("?")[0]
+        return paths.clean(path).rpartition("/")[2]
 
     @property
-    @abstractmethod
-    def parent(self) -> "Location": ...
+    def parent(self) -> "Location":
+        above = paths.parent(paths.without_scheme(self.uri).rstrip("/"))
+        uri = f"{paths.scheme_of(self.uri)}://{above}"
+        return replace(self, path=(above or "/") if self.is_local else uri, uri=uri)
 
-    @abstractmethod
-    def __truediv__(self, relative: str) -> "Location": ...
+    # The way to the core.
 
-    @abstractmethod
+    @property
+    def store(self) -> Store | None:
+        """None for raw tables."""
+        with as_os_errors(self.path):
+            return self.operations.store if isinstance(self.operations, Operations) else None
+
+    @property
+    def is_on_object_store(self) -> bool:
+        return isinstance(self.store, FlatDirectories)
+
+    def call(self, operation: str, *others: "Location") -> Any:
+        """Run one of the operations that TensorFlow would, on this URI."""
+        with as_os_errors(self.path):
+            if not hasattr(self.operations, operation):
+                raise NotImplementedError(f"this filesystem has no {operation}()")
+            return getattr(self.operations, operation)(self.uri, *(other.uri for other in others))
+
+    @contextlib.contextmanager
+    def in_store(self, *abilities: str) -> Iterator[tuple[Any, str]]:
+        """The store and its path for this place. Naming abilities announces a change that needs them."""
+        with as_os_errors(self.path):
+            yield self.operations.changing(self.uri, *abilities) if abilities else self.operations.locate(self.uri)
+
     def canonical(self) -> str:
-        """A spelling that is the same for every way of writing this location."""
+        """A spelling that is the same for every way of writing this location, through any scheme that leads there."""
+        if not self.store:
+            return f"{paths.scheme_of(self.uri)}://{paths.clean(paths.without_scheme(self.uri))}"
+        with self.in_store() as (store, path):
+            if store.backend.kind is _this_machine().store.backend.kind:
+                return os.path.realpath(f"/{path}")
+            if endpoint := store.plugin.__tffs_endpoint__(path):
+                return f"{store.backend.kind.__name__} at {endpoint}/{path}"
+            return f"{store.backend.scheme}://{path}"
 
-    @abstractmethod
-    def stat(self) -> Stat: ...
+    # Asking.
+
+    def stat(self) -> Stat:
+        if self.may_use_cache or not self.store:
+            return self.call("stat")  # type: ignore[no-any-return]
+        with self.in_store() as (store, path):
+            return store.stat(path)  # type: ignore[no-any-return]
 
     def find(self) -> Stat | None:
         """As `stat`, but None if nothing is there. Any other failure still raises."""
@@ -72,188 +158,115 @@ class Location(ABC):
         except ABSENT:
             return None
 
-    @abstractmethod
+    def check_bucket(self) -> None:
+        """Raise if this lies in a bucket that does not exist, also where the plugin only wraps another scheme."""
+        if not self.store:
+            return
+        with self.in_store() as (store, path):
+            depth = getattr(store.plugin, "bucket_depth", 0)
+            failure: Any = None if depth or not path else outcome(store.backend.stat, path)
+        if depth:
+            names = paths.clean(paths.without_scheme(self.uri)).split("/")[: max(depth - paths.depth(store.root), 0)]
+            with contextlib.suppress(PermissionError):  # Rights to one prefix do not include looking at the bucket.
+                if not on_scheme(f"{paths.scheme_of(self.uri)}://{'/'.join(names)}").find():
+                    raise FileNotFoundError(errno.ENOENT, f"the bucket of {self} does not exist")
+        while isinstance(failure, BaseException) and not hasattr(failure, "tffs_code"):
+            failure = failure.__cause__ or failure.__context__
+        if isinstance(failure, FileNotFoundError):
+            locate(failure.filename).check_bucket()
+
+    def is_link(self) -> bool:
+        if not self.store:
+            return False
+        with self.in_store() as (store, path):
+            return path != store.root and bool(store.is_link(path))
+
     def children(self) -> dict[str, Stat]:
         """The entries of a directory, sorted. Each name is a single one, and never `.` or `..`."""
-
-    @abstractmethod
-    def open(self) -> io.BufferedReader: ...
-
-    @abstractmethod
-    def create(self) -> Draft:
-        """Begin a new content for the file. Missing parents are made."""
-
-    @abstractmethod
-    def makedirs(self) -> None: ...
-
-
-class LocalLocation(Location):
-    @property
-    def name(self) -> str:
-        return os.path.basename(os.path.abspath(self.path))
-
-    @property
-    def parent(self) -> "LocalLocation":
-        return LocalLocation(os.path.dirname(os.path.abspath(self.path)))
-
-    def __truediv__(self, relative: str) -> "LocalLocation":
-        return LocalLocation(os.path.join(self.path, relative) if relative else self.path)
-
-    def canonical(self) -> str:
-        return os.path.realpath(self.path)
-
-    def stat(self) -> Stat:
-        found, is_dir = os.stat(self.path), os.path.isdir(self.path)
-        return Stat(size=0 if is_dir else found.st_size, is_dir=is_dir, mtime=found.st_mtime)
-
-    def children(self) -> dict[str, Stat]:
-        return {name: (self / name).find() or Stat() for name in sorted(os.listdir(self.path))}
-
-    def open(self) -> io.BufferedReader:
-        return open(self.path, "rb")
-
-    def create(self) -> Draft:
-        if os.path.exists(self.path) and not os.path.isfile(self.path):  # A device or a pipe must not be replaced.
-            device = open(self.path, "wb")  # noqa: SIM115 (the draft closes it)
-            return Draft(str(self), device.write, device.close, device.close)
-        target = self.canonical()
-        os.makedirs(os.path.dirname(target), exist_ok=True)
-        file = open(os.path.join(os.path.dirname(target), temporary_name()), "xb")  # noqa: SIM115 (likewise)
-        with contextlib.suppress(OSError):
-            shutil.copymode(target, file.name)
-
-        def publish() -> None:
-            file.close()
-            os.replace(file.name, target)
-
-        def discard() -> None:
-            os.remove(file.name)
-            file.close()
-
-        return Draft(str(self), file.write, publish, discard)
-
-    def makedirs(self) -> None:
-        os.makedirs(self.path, exist_ok=True)
-
-
-class SchemeLocation(Location):
-    """A URI with the operations of its scheme, which are an `Operations` or the object behind raw tables."""
-
-    def __init__(self, uri: str, operations: Any) -> None:
-        super().__init__(uri)
-        self.operations = operations
-
-    def call(self, operation: str, *others: "Location") -> Any:
-        """Run one of the scheme's operations on this URI."""
-        with as_os_errors(self.path):
-            if not hasattr(self.operations, operation):
-                raise NotImplementedError(f"this filesystem has no {operation}()")
-            return getattr(self.operations, operation)(self.path, *(other.path for other in others))
-
-    @functools.cached_property
-    def _plugin(self) -> Any:
-        """None for raw tables."""
-        with as_os_errors(self.path):
-            return unwrap(self.operations.store.plugin) if isinstance(self.operations, Operations) else None
-
-    @property
-    def name(self) -> str:
-        path = self.path.partition("://")[2]
-        if self._plugin is not None and self._plugin.raw_paths:
-            path = path.partition("?")[0]
-        return paths.clean(path).rpartition("/")[2]
-
-    @property
-    def parent(self) -> "SchemeLocation":
-        scheme, _, path = self.path.partition("://")
-        return SchemeLocation(f"{scheme}://{paths.parent(path.rstrip('/'))}", self.operations)
-
-    def __truediv__(self, relative: str) -> "SchemeLocation":
-        separator = "/" if relative and not self.path.endswith("/") else ""
-        return SchemeLocation(self.path + separator + relative, self.operations)
-
-    def canonical(self) -> str:
-        scheme, _, path = self.path.partition("://")
-        return f"{scheme}://{paths.clean(path)}"
-
-    def stat(self) -> Stat:
-        stat: Stat = self.call("stat")
-        return stat
-
-    def children(self) -> dict[str, Stat]:
-        if self._plugin is not None:
-            listing = self.call("get_children_with_stats")
+        listing: Listing
+        if self.store:
+            with self.in_store() as (store, path):
+                listing, each = store.children(path), store.each
         else:
-            listing = dict.fromkeys(name.rstrip("/") for name in self.call("get_children"))
+            listing, each = dict.fromkeys(name.rstrip("/") for name in self.call("get_children")), tasks.each
         for name in listing:
-            if name in paths.UNREACHABLE or "/" in name or "\0" in name:
+            if not paths.is_name(name):
                 raise OSError(errno.EINVAL, f"the store lists {name!r}, which is not the name of a file", str(self))
         unknown = [name for name, stat in listing.items() if stat is None]
-        # A broken link has no `stat`. It is listed as an empty file, and reading it fails.
-        found = tasks.each(lambda name: (self / name).find() or Stat(), unknown)
+        found = each(lambda name: (self / name)._stat_as_listed(), unknown)
         return dict(sorted((listing | dict(zip(unknown, found, strict=True))).items()))
 
-    def open(self) -> FileReader:
-        reader = self.call("new_random_access_file")
-        # Directly after an open, `stat` costs no request and describes the version that was opened.
-        return FileReader(self.path, reader, self.stat)
+    def _stat_as_listed(self) -> Stat:
+        """A link that leads nowhere has no `stat`. It is listed as an empty file, and reading it fails."""
+        try:
+            return self.find() or Stat()
+        except OSError as error:
+            if error.errno in (errno.ELOOP, errno.EACCES) and self.is_link():
+                return Stat()
+            raise
 
-    def create(self) -> Draft:
-        if isinstance(self._plugin, ObjectStore):  # An object keeps its old content until its writer is closed.
-            return self._draft(self.call("new_writable_file"))
-        if (found := self.find()) and found.is_dir:
-            raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), str(self))
-        # Opening a file in a real directory empties it, so the bytes go to another name first.
-        written = self.parent / temporary_name() if self._can_rename() else self
-        draft = self._draft(written._open_writer("new_writable_file"))
+    # Reading.
 
-        def publish() -> None:
-            draft.publish()
-            if written is not self:
-                written.call("rename_file", self)
+    def open(self) -> ReadableFile:
+        if self.may_use_cache or not self.store:
+            reader = self.call("new_random_access_file")
+            # Directly after an open, `stat` costs no request and describes the version that was opened.
+            return ReadableFile(self.path, reader, self.stat)
+        with self.in_store() as (store, path):
+            recent_replies.drop()
+            reader, stat = store.open_reader(path)
+        return ReadableFile(self.path, reader, lambda: stat)
 
-        def discard() -> None:
-            draft.discard()
-            written.call("delete_file")
+    def read(self, start: int | None = None, end: int | None = None) -> bytes:
+        """The file's content, or a slice of it. A slice with both ends given costs one request."""
+        if self.store and end is not None and 0 <= (start or 0) < end:
+            with self.in_store() as (store, path):
+                as_of, first = changes.latest(), start or 0
+                if not access.covering(store, path) and (reply := store.read_range(path, first, end - first)):
+                    # A plugin that wraps this scheme asks next which version it has read.
+                    recent_replies.offer(store.backend, "stat", path, {path: reply[1]}, as_of)
+                    return reply[0]  # type: ignore[no-any-return]
+        with self.open() as file:
+            first, last, _step = slice(start, end).indices(file.size)
+            file.seek(first)
+            return file.read() if end is None else file.read(max(last - first, 0))
 
-        return Draft(str(self), draft.write, publish, discard)
+    # Writing.
+
+    def create(self, is_checked: bool = False) -> Draft:
+        """Begin a new content for the file. Missing parents are made.
+
+        `is_checked` says that a scan has just shown that no directory is here and no file above.
+        """
+
+        def begin() -> Any:
+            if not self.store:
+                return self._replace_in_raw_tables()
+            with self.in_store("write") as (store, path):
+                return store.open_replacement(path, is_checked)
+
+        return self._draft(begin)
 
     def append(self) -> Draft:
-        return self._draft(self._open_writer("new_appendable_file"))
+        opened = functools.partial(self.call, "new_appendable_file")
+        return self._draft(opened if self.store else lambda: RawWriter(opened()))
 
-    def shares_object_store(self, other: Location) -> bool:
-        """Whether both are in one object store, which copies without a download and leaves a target whole."""
-        return getattr(other, "operations", None) is self.operations and isinstance(self._plugin, ObjectStore)
-
-    def _can_rename(self) -> bool:
-        if self._plugin is None:
-            return hasattr(self.operations, "rename_file")
-        return not self._plugin.raw_paths and abilities(self._plugin)["rename"] is None
-
-    def _open_writer(self, operation: str) -> Any:
+    def _draft(self, open_writer: Callable[[], Replacement]) -> Draft:
         try:
-            return self.call(operation)
+            return Draft(str(self), open_writer())
         except FileNotFoundError:
             self.parent.makedirs()
-            return self.call(operation)
+            return Draft(str(self), open_writer())
 
-    def _draft(self, writer: Any) -> Draft:
-        def write(data: memoryview) -> None:
-            with as_os_errors(self.path):
-                writer.append(bytes(data) if self._plugin is None else data)  # A raw writer may keep it.
-
-        def publish() -> None:
-            with as_os_errors(self.path):
-                writer.close()
-                if hasattr(writer, "cleanup"):
-                    writer.cleanup()
-
-        def discard() -> None:
-            # A writer of raw tables may have no `discard`. Its `cleanup` could publish, so that is not called either.
-            if hasattr(writer, "discard"):
-                writer.discard()
-
-        return Draft(str(self), write, publish, discard)
+    def _replace_in_raw_tables(self) -> RawWriter:
+        if (found := self.find()) and found.is_dir:
+            raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), str(self))
+        written = self.parent / paths.temporary_name() if hasattr(self.operations, "rename_file") else self
+        return RawWriter(
+            written.call("new_writable_file"),
+            after_close=lambda: written is self or written.call("rename_file", self),
+            after_discard=lambda: written.call("delete_file"),
+        )
 
     def makedirs(self) -> None:
         self.call("recursively_create_dir")

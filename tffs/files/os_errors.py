@@ -2,12 +2,15 @@
 
 import contextlib
 import errno
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
-from tffs.errors import Code, cause_of, code_of, redact_uri
+from tffs.errors import Code, StatusError, as_status, cause_of, redact_uri
 
 ABSENT = (FileNotFoundError, NotADirectoryError)
 """The errors that mean that nothing is at a path. The second is raised for a path below a file."""
+
+_MOST_NAMED = 20
 
 _BY_CODE = {
     Code.NOT_FOUND: errno.ENOENT,
@@ -22,20 +25,13 @@ _BY_CODE = {
     Code.CANCELLED: errno.ECANCELED,
 }
 
-# FAILED_PRECONDITION stands for all of these, so only the message tells them apart. The first match counts.
-_BY_WORDS = {
-    "cannot start": errno.EIO,
-    "not empty": errno.ENOTEMPTY,
-    "is a directory": errno.EISDIR,
-    "not a directory": errno.ENOTDIR,
-}
 
-
-def errno_of(code: int, message: str) -> int:
-    """The operating system's number for a failure with this status code and message."""
-    if code == Code.FAILED_PRECONDITION:
-        return next((number for words, number in _BY_WORDS.items() if words in message.lower()), errno.EIO)
-    return _BY_CODE.get(Code(code), errno.EIO)
+def os_error(failure: StatusError, place: object) -> OSError:
+    """The fitting `OSError`. It keeps the code, which a plugin that wraps this scheme then reports as its own."""
+    number = failure.errno or _BY_CODE.get(failure.code, errno.EIO)
+    error: Any = OSError(number, failure.message, redact_uri(str(place)))
+    error.tffs_code = failure.code
+    return error  # type: ignore[no-any-return]
 
 
 @contextlib.contextmanager
@@ -44,7 +40,34 @@ def as_os_errors(uri: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        code, cause = code_of(error), cause_of(error)
-        if code is Code.UNIMPLEMENTED:
-            raise NotImplementedError(f"{cause}: {redact_uri(uri)!r}") from error
-        raise OSError(errno_of(code, cause), cause, redact_uri(uri)) from error
+        failure = as_status(error, cause_of(error))
+        if failure.code is Code.UNIMPLEMENTED:
+            raise NotImplementedError(f"{failure}: {redact_uri(uri)!r}") from error
+        raise os_error(failure, uri) from error
+
+
+def changed(place: object, what: str) -> OSError:
+    return os_error(StatusError(Code.ABORTED, what), place)
+
+
+def describe(error: OSError) -> str:
+    return f"{error.filename}: {cause_of(error)}" if error.filename else cause_of(error)
+
+
+def amended(error: OSError, more: str) -> OSError:
+    """The same failure, with more words."""
+    longer = OSError(error.errno, f"{cause_of(error)}; {more}", error.filename)
+    longer.__dict__.update(error.__dict__)
+    return longer
+
+
+def raise_all(problems: Sequence[OSError]) -> None:
+    """Raise the first problem, if there is one. Its message names the others, and its `problems` holds them all."""
+    if len(problems) == 1:
+        raise problems[0]
+    if problems:
+        first, *others = problems
+        named = "; ".join([*map(describe, others[:_MOST_NAMED]), *["..."] * (len(others) > _MOST_NAMED)])
+        error: Any = amended(first, f"and {len(others):,} more failed ({named})")
+        error.problems = problems
+        raise error from first

@@ -13,13 +13,22 @@ from tffs.files.os_errors import as_os_errors
 _BUFFER_SIZE = 64 << 10
 
 
-class FileReader(io.BufferedReader):
+class ReadableFile(io.BufferedReader):
     """A seekable binary file. The core reads ahead, so the buffer here only serves lines and tiny reads."""
+
+    reopen: Callable[[Stat, int], "ReadableFile"] | None = None
+    """How another process opens the same version at the same position."""
 
     def __init__(self, uri: str, reader: Any, stat: Callable[[], Stat]) -> None:
         raw = _RawReader(uri, reader)
         super().__init__(raw, _BUFFER_SIZE)
-        self.size = raw.size = stat().size
+        self.stat = stat()
+        self.size = raw.size = self.stat.size
+
+    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
+        if not self.reopen:
+            raise TypeError("only a file from `tffs.filesystem` can be pickled")
+        return self.reopen, (self.stat, self.tell())
 
 
 class _RawReader(io.RawIOBase):

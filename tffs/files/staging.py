@@ -2,15 +2,21 @@
 
 import contextlib
 import errno
+import logging
 import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 
 from tffs.files import copying
-from tffs.files.locations import LocalLocation, Location, locate
+from tffs.files.locations import Location, locate
+from tffs.files.os_errors import amended
+from tffs.files.plan import Plan
+from tffs.files.tree import UnnameableKeyError
 
-Upload = Callable[[LocalLocation, Location], None]
+log = logging.getLogger("tffs")
+
+Upload = Callable[[Location, Location], None]
 """Sends what was written at a local path, and beside it, to a target."""
 
 
@@ -24,35 +30,39 @@ def staged(uri: str | os.PathLike[str], mode: str = "r") -> contextlib.AbstractC
     if mode not in ("r", "w"):
         raise ValueError(f'mode must be "r" or "w", not {mode!r}')
     location = locate(uri)
-    if isinstance(location, LocalLocation):
+    if location.is_local:
         return contextlib.nullcontext(location.path)
     return _downloading(location) if mode == "r" else uploading(location)
 
 
 @contextlib.contextmanager
-def stand_in(location: Location) -> Iterator[LocalLocation]:
+def stand_in(location: Location) -> Iterator[Location]:
     """A free local path in a temporary folder. It has the location's name, since libraries go by the extension."""
     with tempfile.TemporaryDirectory(prefix="tffs-staged-") as folder:
         yield _inside(folder, location)
 
 
-def _inside(folder: str, location: Location) -> LocalLocation:
-    return LocalLocation(folder) / (location.name or "root")
+def _inside(folder: str, location: Location) -> Location:
+    return locate(folder) / (location.name or "root")
 
 
 @contextlib.contextmanager
 def _downloading(source: Location) -> Iterator[str]:
     with stand_in(source) as local:
-        copying.copy(source, local)
+        plan = Plan().add(source, local)
+        for problem in [problem for problem in plan.problems if isinstance(problem, UnnameableKeyError)]:
+            log.warning("tffs: no path can name the key %r, so the local copy leaves it out", problem.filename)
+            plan.problems.remove(problem)
+        copying.copy(plan)
         yield local.path
 
 
-def upload_files(local: LocalLocation, target: Location) -> None:
+def upload_files(local: Location, target: Location) -> None:
     """The file at the path itself goes last, because it may be the index of those beside it."""
     beside = [name for name in local.parent.children() if name != local.name]
-    copying.copy_all(copying.plan_each(local.parent, target.parent, beside))
+    copying.copy(Plan().add_each(local.parent, target.parent, beside))
     if os.path.lexists(local.path):
-        copying.copy(local, target)
+        copying.copy(Plan().add(local, target))
 
 
 @contextlib.contextmanager
@@ -70,5 +80,5 @@ def uploading(target: Location, upload: Upload = upload_files) -> Iterator[str]:
             clean_up.pop_all()
             kept = f"the upload failed, and the local files are kept in {folder}"
             if isinstance(error, OSError):
-                raise OSError(error.errno, f"{error.strerror}; {kept}", error.filename or str(target)) from error
+                raise amended(error, kept) from error
             raise NotImplementedError(f"{error}; {kept}") from error

@@ -9,10 +9,13 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
+from tffs.base import Stat
 from tffs.core import fork
-from tffs.core.calls import tasks
+from tffs.core.calls import cancellation, tasks
 from tffs.core.calls.cancellation import Token
+from tffs.core.dirs.store import Replacement
 from tffs.errors import cause_of
+from tffs.files.os_errors import as_os_errors
 
 log = logging.getLogger("tffs")
 
@@ -21,20 +24,53 @@ PIECE_SIZE = 4 << 20
 _CLEAN_UP_SECONDS = 2.0
 
 
+class RawWriter:
+    """The writer of a scheme with raw tables, made to behave as the core's do."""
+
+    def __init__(
+        self, writer: Any, after_close: Callable[[], object] = tuple, after_discard: Callable[[], object] = tuple
+    ) -> None:
+        self._writer, self._after_close, self._after_discard = writer, after_close, after_discard
+
+    def append(self, data: memoryview) -> None:
+        self._writer.append(bytes(data))  # It may keep what it is given.
+
+    def close(self) -> None:
+        self._writer.close()
+        if hasattr(self._writer, "cleanup"):
+            self._writer.cleanup()
+        self._after_close()
+
+    def discard(self) -> None:
+        # It may have no `discard`. Its `cleanup` could publish, so that is not called either.
+        if hasattr(self._writer, "discard"):
+            self._writer.discard()
+        self._after_discard()
+
+
 class Draft(io.RawIOBase):
     """The new content of one file. It ends with `publish` or `discard`, and any failure discards it.
 
-    `close` publishes nothing, so a compressor or the garbage collector may call it.
+    A `with` block does one or the other. `close` does neither, so a compressor or the garbage collector may call it.
     """
 
-    def __init__(
-        self, name: str, write: Callable[[Any], object], publish: Callable[[], object], discard: Callable[[], object]
-    ) -> None:
+    def __init__(self, name: str, writer: Replacement) -> None:
         self.name = name
         self.has_ended = False
-        self._write, self._publish, self._discard = write, publish, discard
+        self._writer = writer
         self._size = 0
         self._origin = fork.Origin()
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is None:
+            self.publish()
+        else:
+            self.discard()
+
+    @property
+    def stored(self) -> Stat | None:
+        """What the store said about the published file, if it said anything."""
+        return getattr(self._writer, "stored", None)
 
     def writable(self) -> bool:
         return True
@@ -44,19 +80,20 @@ class Draft(io.RawIOBase):
 
     def write(self, data: Any) -> int:
         view = memoryview(data).cast("B") if memoryview(data).nbytes else memoryview(b"")
-        self._attempt(self._write, view)
+        self._attempt(self._writer.append, view)
         self._size += len(view)
         return len(view)
 
     def publish(self) -> None:
-        self._attempt(self._publish)
+        self._attempt(self._writer.close)
         self.has_ended = True
 
     def _attempt(self, step: Callable[..., object], *arguments: object) -> None:
         if self.has_ended:
             raise OSError(errno.EIO, "the write failed or was discarded earlier, so nothing was stored", self.name)
         try:
-            step(*arguments)
+            with as_os_errors(self.name):
+                step(*arguments)
         except BaseException:
             self.discard()
             raise
@@ -67,9 +104,8 @@ class Draft(io.RawIOBase):
             return
         self.has_ended = True
         try:
-            # With a token of its own, because the caller's is cancelled after Ctrl-C.
-            (task := tasks.Task(self._discard, Token())).start()
-            task.result()
+            with cancellation.shielded():
+                self._writer.discard()
         except Exception as error:
             log.warning("tffs: could not clean up after an unfinished write of %s: %s", self.name, cause_of(error))
 

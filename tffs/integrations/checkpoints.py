@@ -1,7 +1,6 @@
 """Finding and reading checkpoints without taking an outage for a fresh start."""
 
 import contextlib
-import errno
 import importlib
 import logging
 import math
@@ -12,12 +11,11 @@ import weakref
 from typing import Any
 
 from tffs.core import paths
-from tffs.core.operations import Operations
-from tffs.errors import TRANSIENT, redact
-from tffs.files.os_errors import errno_of
+from tffs.errors import TRANSIENT
+from tffs.files.locations import locate
 from tffs.host.ffi import loader
 from tffs.integrations.gfile import allowing_denial
-from tffs.integrations.op_errors import errors
+from tffs.integrations.op_errors import as_op_errors, errors
 from tffs.integrations.patching import Function, PatchedCall, intercept, patch
 from tffs.schemes import registry
 
@@ -38,7 +36,9 @@ def latest_checkpoint(checkpoint_dir: str | os.PathLike[str], latest_filename: s
     directory = os.fspath(checkpoint_dir)
     state_file = gfile.join(directory, latest_filename or "checkpoint")
     if (text := _read_if_present(state_file)) is None:
-        _check_bucket(directory)
+        if paths.scheme_of(directory) in registry.bindings:
+            with as_op_errors():  # A first run may find no directory. It cannot find no bucket: tffs creates none.
+                locate(state_file).check_bucket()
         return None
     prefix: str = _parse_state(directory, state_file, text).model_checkpoint_path
     # A version 1 checkpoint has no index, and its prefix may be a pattern of shards.
@@ -76,21 +76,6 @@ def _parse_state(directory: str, state_file: str, text: bytes) -> Any:
     return state
 
 
-def _check_bucket(directory: str) -> None:
-    """A first run may find no directory. It cannot find no bucket, since tffs never creates one."""
-    scheme, separator, path = directory.partition("://")
-    binding = registry.bindings.get(scheme) if separator else None
-    if not binding or not isinstance(binding.operations, Operations):
-        return
-    store = binding.operations.store
-    if depth := getattr(store.plugin, "bucket_depth", 0):
-        names = paths.clean(path).split("/")[: max(depth - paths.depth(store.root), 0)]
-        # Rights to one prefix do not include looking at the bucket.
-        with contextlib.suppress(errors().PermissionDeniedError):
-            if not loader.tensorflow().io.gfile.exists(f"{scheme}://{'/'.join(names)}"):
-                raise errors().NotFoundError(None, None, f"the bucket of {redact(directory)} does not exist")
-
-
 @intercept(
     "tensorflow.python.checkpoint.checkpoint_management",
     "get_checkpoint_state",
@@ -103,9 +88,10 @@ def _get_checkpoint_state(call: PatchedCall) -> Any:
     state_file = os.path.join(directory, call["latest_filename"] or "checkpoint")
     try:
         text = _read_if_present(state_file)
-    except errors().FailedPreconditionError as error:
-        if errno_of(error.error_code, error.message) in (errno.EISDIR, errno.ENOTDIR):
-            return None  # The store has answered, and no file has that name.
+    except errors().FailedPreconditionError:
+        with contextlib.suppress(OSError):  # The code also stands for a plugin that cannot start.
+            if not (found := locate(state_file).find()) or found.is_dir:
+                return None
         raise
     try:
         return None if text is None else _parse_state(directory, state_file, text)

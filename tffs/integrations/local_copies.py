@@ -15,6 +15,7 @@ from typing import Any
 
 from tffs.files import copying
 from tffs.files.locations import Location, locate
+from tffs.files.plan import Plan
 from tffs.files.staging import staged, stand_in
 from tffs.host.ffi import loader
 from tffs.integrations.op_errors import as_op_errors, with_op_errors
@@ -36,7 +37,7 @@ def local_part(source: Location, names: Iterable[str]) -> Iterator[str]:
         with as_op_errors():
             local = stack.enter_context(stand_in(source))
             local.makedirs()
-            copying.copy_all(copying.plan_each(source, local, names))
+            copying.copy(Plan().add_each(source, local, names))
         yield local.path
 
 

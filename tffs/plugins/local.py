@@ -1,8 +1,10 @@
 """`local:///absolute/path`: this machine's files, as TensorFlow's own filesystem treats them."""
 
 import contextlib
+import errno
 import os
 import shutil
+import stat
 from collections.abc import Iterator
 
 from fsspec.implementations.local import LocalFileSystem
@@ -20,7 +22,9 @@ class Local(tffs.Filesystem):
 
     def stat(self, path: str) -> tffs.Stat:
         info = self._fs.info(f"/{path}")
-        return tffs.Stat(size=info["size"], is_dir=info["type"] == "directory", mtime=info["mtime"])
+        # "created" is the time of the last change, which no program can set back as it can the mtime.
+        version = f"{info['ino']}-{info['created']}-{info['mtime']}"
+        return tffs.Stat(size=info["size"], is_dir=info["type"] == "directory", mtime=info["mtime"], version=version)
 
     def is_link(self, path: str) -> bool:
         return bool(self._fs.islink(f"/{path}"))
@@ -29,7 +33,11 @@ class Local(tffs.Filesystem):
         return (os.path.basename(entry) for entry in self._fs.ls(f"/{path}", detail=False))
 
     def open_reader(self, path: str) -> tffs.Reader:
-        return _Descriptor(path, os.O_RDONLY)
+        file = _Descriptor(path, os.O_RDONLY | os.O_NONBLOCK)  # Opening a pipe would wait for a writer.
+        if not stat.S_ISREG(os.fstat(file.fd).st_mode):
+            file.close()
+            raise OSError(errno.EINVAL, "it is a pipe or a device, and not a file")
+        return file
 
     def open_writer(self, path: str, append: bool) -> tffs.Writer:
         return _Descriptor(path, os.O_WRONLY | os.O_CREAT | (os.O_APPEND if append else os.O_TRUNC))
@@ -46,6 +54,13 @@ class Local(tffs.Filesystem):
     def rename(self, source: str, target: str) -> None:
         os.replace(f"/{source}", f"/{target}")  # fsspec's `mv` may copy, which is not atomic.
 
+    def __tffs_real_path__(self, path: str) -> str | None:
+        is_special = os.path.exists(f"/{path}") and not os.path.isfile(f"/{path}")
+        return None if is_special else os.path.realpath(f"/{path}")[1:]
+
+    def __tffs_copy_mode__(self, source: str, target: str) -> None:
+        shutil.copymode(f"/{source}", f"/{target}")
+
     def copy(self, source: str, target: str) -> None:
         is_new = not os.path.exists(f"/{target}")
         with contextlib.suppress(shutil.SameFileError):
@@ -56,17 +71,17 @@ class Local(tffs.Filesystem):
 
 class _Descriptor:
     def __init__(self, path: str, flags: int) -> None:
-        self._fd = os.open(f"/{path}", flags, 0o666)
+        self.fd = os.open(f"/{path}", flags, 0o666)
 
     def read_into(self, offset: int, buffer: memoryview) -> int:
-        return os.preadv(self._fd, [buffer], offset)
+        return os.preadv(self.fd, [buffer], offset)
 
     def write_at(self, offset: int, data: memoryview) -> int:
         # A write that fails has stored nothing, so the descriptor's own position is always right.
-        return os.write(self._fd, data)
+        return os.write(self.fd, data)
 
     def flush(self, durable: bool) -> None:
         """Written bytes are visible at once. Like TensorFlow's own files, `sync` does not wait for the disk."""
 
     def close(self) -> None:
-        os.close(self._fd)
+        os.close(self.fd)

@@ -37,7 +37,7 @@ from tffs.core.calls import cancellation, changes, layer, metrics, progress, res
 from tffs.core.calls.cancellation import GaveUpError, Token, current
 from tffs.core.calls.link import SMALLEST_TRANSFER, Attempt, NetworkLink
 from tffs.core.calls.observer import ListingObserver
-from tffs.errors import TRANSIENT, Code, StatusError, cause_of, code_of, redact, redact_uri
+from tffs.errors import TRANSIENT, Code, StatusError, as_status, cause_of, code_of, redact, redact_uri
 
 T = TypeVar("T")
 
@@ -288,8 +288,9 @@ class Backend:
                 if _was_given_up(error) or (pause := self._pause_after(number, failure)) is None:
                     tries = f" (tried {number + 1} times)" if number else ""
                     asked = f"; the store asks to wait {failure.retry_after:g} s" if failure.retry_after else ""
-                    kind = GaveUpError if failure.code in TRANSIENT else StatusError
-                    raise kind(failure.code, f"{failure}{asked}{tries}") from error
+                    if failure.code in TRANSIENT:
+                        raise GaveUpError(failure.code, f"{failure}{asked}{tries}") from error
+                    raise as_status(failure, f"{failure}{asked}{tries}") from error
                 first_failed_at = first_failed_at or request.began
                 if time.perf_counter() + pause - first_failed_at > _NOTICE_RETRIES_AFTER:
                     self.say_still_trying(operation, path, failure, first_failed_at)
@@ -351,8 +352,9 @@ class Backend:
 
     def translate(self, error: Exception, path: str = "") -> StatusError:
         error = translated_by(self.plugin, error)
-        retry_after = getattr(error, "retry_after", None) if isinstance(error, StatusError) else None
-        return StatusError(code_of(error), cause_of(error, f"{self.scheme}://{path}"), retry_after=retry_after)
+        failure = as_status(error, cause_of(error, f"{self.scheme}://{path}"))
+        failure.retry_after = getattr(error, "retry_after", None) if isinstance(error, StatusError) else None
+        return failure
 
 
 def translated_by(plugin: Any, error: Exception) -> Exception:

@@ -10,10 +10,11 @@ Every task has a token, which is the current one on its thread while it runs. Fo
 Python cannot stop a thread, so work only ends where it checks: in every wait, and in `tffs.io_timeout()`.
 """
 
+import contextlib
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from tffs.core import fork
 from tffs.core.calls import clock
@@ -84,6 +85,16 @@ def check() -> None:
         raise StatusError(Code.CANCELLED, "interrupted")
     if current.token and (reason := current.token.reason_to_stop()):
         raise StatusError(reason.code, reason.message)
+
+
+@contextlib.contextmanager
+def shielded() -> Iterator[None]:
+    """Let a block clean up after work that was cancelled. Each of its requests still has a deadline."""
+    outer, current.token = current.token, None
+    try:
+        yield
+    finally:
+        current.token = outer
 
 
 def sleep(seconds: float) -> None:

@@ -1,8 +1,10 @@
 """TensorFlow's rules over an `ObjectStore`: directories made of flat keys."""
 
 import contextlib
+import errno
 import io
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -30,7 +32,7 @@ from tffs.core.write.multipart import Multipart, is_worth_copying_in_parts
 from tffs.core.write.spool import Spool
 from tffs.core.write.whole import WholeWriter
 from tffs.core.write.writer import BufferedWriter
-from tffs.errors import Code, StatusError
+from tffs.errors import Code, StatusError, as_status
 
 _SMALL_SCAN = 2 * PAGE
 
@@ -87,7 +89,7 @@ class FlatDirectories(Store):
         if not stat:
             raise missing()
         if stat.is_dir:
-            raise wrong_kind("it is a directory")
+            raise wrong_kind("it is a directory", errno.EISDIR)
         return stat
 
     def _look(self, path: str, limit: int | None) -> tuple[bool, Listing | None]:
@@ -110,7 +112,7 @@ class FlatDirectories(Store):
 
     def children(self, path: str) -> Listing:
         if (entries := self._look(path, None)[1]) is None:
-            raise wrong_kind("not a directory")
+            raise wrong_kind("not a directory", errno.ENOTDIR)
         return entries
 
     def candidates(self, path: str, start: str) -> Listing:
@@ -128,6 +130,11 @@ class FlatDirectories(Store):
         keys, is_whole = listed or ([], True)
         return listing.at_depth(prefix, keys, depth) if is_whole else None
 
+    def tree(self, path: str, is_shallow: bool, limit: int | None = None) -> listing.Tree | None:
+        """What lies below a directory, or only in it, from one listing. None if that would exceed `limit` keys."""
+        keys, is_whole = list_keys(self.backend, paths.as_prefix(path), delimited=is_shallow, limit=limit)
+        return listing.tree(paths.as_prefix(path), keys) if is_whole else None
+
     def _parents(self, path: str) -> list[str]:
         return [parent for parent in paths.ancestors(path) if paths.depth(parent) > paths.depth(self.root)]
 
@@ -139,7 +146,7 @@ class FlatDirectories(Store):
         below, marker, found, *above = self.each(partial(unless, Code.PERMISSION_DENIED), probes)
         for parent, stat in zip(parents, above, strict=True):
             if stat and self._kind(parent, stat) is not DIRECTORY:
-                raise wrong_kind("a parent is not a directory")
+                raise wrong_kind("a parent is not a directory", errno.ENOTDIR)
         if not (found and found.size) and (below or marker or self.is_top(path)):
             found = DIRECTORY
         return found, below or []
@@ -147,7 +154,7 @@ class FlatDirectories(Store):
     def _check_writable(self, path: str) -> Stat | None:
         found, _ = self._survey(path)
         if found and found.is_dir:
-            raise wrong_kind("the target is a directory")
+            raise wrong_kind("the target is a directory", errno.EISDIR)
         return found
 
     def open_writer(self, path: str, append: bool) -> BufferedWriter:
@@ -160,6 +167,30 @@ class FlatDirectories(Store):
             is_large = self.backend.defines("start_upload") and found.size >= self.plugin.part_size
             held = found if is_large else self.download(path)
         return WholeWriter(self.backend, path, held, existed=bool(found))
+
+    def writable_among(self, targets: Sequence[str]) -> set[str]:
+        """Those of many paths that one scan shows to be neither a directory nor below a file.
+
+        They need no `_check_writable`. The scan is given up where it would cost more than the checks that it saves.
+        """
+        top = paths.parent(os.path.commonprefix(targets))  # noqa: RUF071 (commonpath would take a file for the top)
+        if len(targets) < 2 or paths.depth(top) < self.plugin.bucket_depth:
+            return set()
+        scanned, above = self.together(
+            partial(outcome, self.tree, top, False, PAGE + 10 * len(targets)), partial(outcome, self._survey, top)
+        )
+        if not isinstance(scanned, tuple) or not isinstance(above, tuple) or (above[0] and not above[0].is_dir):
+            return set()
+        found, start = scanned[0], len(paths.as_prefix(top))
+        return {
+            target
+            for target in targets
+            if found.get(target[start:]) is not DIRECTORY
+            and all(found.get(parent, DIRECTORY) is DIRECTORY for parent in paths.ancestors(target[start:]))
+        }
+
+    def open_replacement(self, path: str, is_checked: bool) -> WholeWriter:
+        return WholeWriter(self.backend, path, existed=not is_checked and bool(self._check_writable(path)))
 
     def _put_empty(self, key: str) -> None:
         self.backend.change("put", key, lambda: self.plugin.put(key, io.BytesIO()))
@@ -175,7 +206,7 @@ class FlatDirectories(Store):
     def create_dirs(self, path: str) -> None:
         found, below = self._survey(path)
         if found and not found.is_dir:
-            raise wrong_kind("it is not a directory")
+            raise wrong_kind("it is not a directory", errno.ENOTDIR)
         if not found:
             parents = self._parents(path)
             exist = self.each(partial(unless, Code.PERMISSION_DENIED, self._is_directory), parents)
@@ -212,9 +243,9 @@ class FlatDirectories(Store):
     def delete_dir(self, path: str) -> None:
         stat, keys = self._keys_of(path, limit=2)
         if not stat.is_dir:
-            raise wrong_kind("not a directory")
+            raise wrong_kind("not a directory", errno.ENOTDIR)
         if any(key not in (path, f"{path}/", path + HADOOP_MARKER) for key, _ in keys):
-            raise wrong_kind("the directory is not empty")
+            raise wrong_kind("the directory is not empty", errno.ENOTEMPTY)
         delete_keys(self, keys)
 
     def delete_tree(self, path: str) -> None:
@@ -246,7 +277,7 @@ class FlatDirectories(Store):
             source, target, stat.is_dir, found, stat.is_dir and any(key != f"{target}/" for key, _ in below)
         )
         if target.startswith(f"{source}/"):
-            raise wrong_kind("a parent is not a directory")
+            raise wrong_kind("a parent is not a directory", errno.ENOTDIR)
         can_rename = not stat.is_dir and self.backend.defines("rename")
         if can_rename and unless(Code.UNIMPLEMENTED, self.move, source, target, stat, found):
             return
@@ -254,7 +285,7 @@ class FlatDirectories(Store):
         def copy(entry: tuple[str, Stat]) -> None:
             rest = entry[0][len(source) :]
             # Beside the target, the name of Hadoop's marker could be somebody's file.
-            self._copy_key(*entry, target + ("/" if rest == HADOOP_MARKER else rest))
+            self.copy_key(*entry, target + ("/" if rest == HADOOP_MARKER else rest))
 
         outer_markers = {f"{parent}/" for key, _ in keys for parent in paths.ancestors(key.removesuffix("/"))}
         outer_markers.add(source + HADOOP_MARKER)
@@ -270,9 +301,9 @@ class FlatDirectories(Store):
         stat = self._check_readable(source, found)
         if source != target:
             value(there)
-            self._copy_key(source, stat, target)
+            self.copy_key(source, stat, target)
 
-    def _copy_key(self, source: str, stat: Stat, target: str) -> None:
+    def copy_key(self, source: str, stat: Stat, target: str) -> None:
         if not stat.size:
             self._put_empty(target)
             return
@@ -293,4 +324,4 @@ def _advising(is_needed: bool, advice: str) -> Iterator[None]:
     except StatusError as error:
         if not is_needed:
             raise
-        raise StatusError(error.code, f"{error}. {advice}") from error
+        raise as_status(error, f"{error}. {advice}") from error

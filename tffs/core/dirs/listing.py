@@ -21,6 +21,9 @@ HADOOP_MARKER = "_$folder$"
 
 Keys = list[tuple[str, Stat]]
 
+Tree = tuple[dict[str, Stat], list[str], list[str]]
+"""By relative path: the files and directories, the keys that no path can name, and the keys that lie below a file."""
+
 
 def list_keys(backend: Backend, prefix: str, *, delimited: bool = False, limit: int | None = None) -> tuple[Keys, bool]:
     """The keys that start with `prefix`, and whether that is all of them. It may stop once it has `limit`."""
@@ -90,6 +93,35 @@ def entries(prefix: str, keys: Iterable[tuple[str, Stat]]) -> Listing:
     listing: Listing = dict(files)
     listing.update((name, DIRECTORY) for name in directories if name not in files or not files[name].size)
     return listing
+
+
+def tree(prefix: str, keys: Keys) -> Tree:
+    """All that `entries` would lead to, level by level, and the keys that it would leave out."""
+    files: dict[str, Stat] = {}
+    directories: set[str] = set()
+    unnameable: list[str] = []
+    named: list[str] = []
+    for key, stat in keys:
+        if key == prefix:
+            continue
+        rest, is_directory = key[len(prefix) :], is_marker(key, stat)
+        path = rest.removesuffix("/" if key.endswith("/") else HADOOP_MARKER) if is_directory else rest
+        usable = "/".join(itertools.takewhile(paths.is_name, path.split("/")))
+        (named if path and usable == path else unnameable).append(rest)
+        if usable == path and not is_directory:
+            files[path] = stat
+            usable = paths.parent(path)
+        while usable and usable not in directories:
+            directories.add(usable)
+            usable = paths.parent(usable)
+    found = files | {path: DIRECTORY for path in directories if path not in files or not files[path].size}
+    if not (in_the_way := {path for path in directories if found[path] is not DIRECTORY}):
+        return found, unnameable, []
+
+    def is_hidden(path: str) -> bool:
+        return not in_the_way.isdisjoint(paths.ancestors(path))
+
+    return {path: found[path] for path in found if not is_hidden(path)}, unnameable, list(filter(is_hidden, named))
 
 
 def at_depth(prefix: str, keys: Keys, depth: int) -> list[str]:

@@ -1,5 +1,6 @@
 """TensorFlow's rules over a `Filesystem`, which has real directories."""
 
+import errno
 from functools import partial
 from typing import NoReturn
 
@@ -7,11 +8,13 @@ from tffs.base import Stat
 from tffs.core import paths
 from tffs.core.calls.progress import restart_deadline
 from tffs.core.calls.results import checked_stat
+from tffs.core.dirs.replacement import RenamedWriter
 from tffs.core.dirs.store import (
     ABSENT,
     DIRECTORY,
     NO_PARENT,
     Listing,
+    Replacement,
     Store,
     UndeletedError,
     check_rename_target,
@@ -45,14 +48,14 @@ class RealDirectories(Store):
             if found := unless(Code.PERMISSION_DENIED, self.find, ancestor):
                 if found.is_dir:
                     break
-                raise wrong_kind("a parent is not a directory")
+                raise wrong_kind("a parent is not a directory", errno.ENOTDIR)
         raise missing()
 
     def _check_readable(self, path: str, found: Stat | None) -> Stat:
         if not found:
             self._explain_absence(path)
         if found.is_dir:
-            raise wrong_kind("it is a directory")
+            raise wrong_kind("it is a directory", errno.EISDIR)
         return found
 
     def _check_parent(self, path: str) -> None:
@@ -61,7 +64,7 @@ class RealDirectories(Store):
         if not found:
             raise missing(NO_PARENT)
         if not found.is_dir:
-            raise wrong_kind("a parent is not a directory")
+            raise wrong_kind("a parent is not a directory", errno.ENOTDIR)
 
     def _find_in_parent(self, path: str) -> Stat | None:
         """As `find`, in one round trip with the check that a new entry could be made there."""
@@ -72,10 +75,10 @@ class RealDirectories(Store):
     def _check_writable(self, path: str) -> Stat | None:
         found = self._find_in_parent(path)
         if found and found.is_dir:
-            raise wrong_kind("the target is a directory")
+            raise wrong_kind("the target is a directory", errno.EISDIR)
         return found
 
-    def _is_link(self, path: str) -> bool:
+    def is_link(self, path: str) -> bool:
         if not self.backend.defines("is_link"):
             return False
         return bool(unless(Code.NOT_FOUND, self.backend.request, "is_link", path, self.plugin.is_link, path))
@@ -97,7 +100,7 @@ class RealDirectories(Store):
 
     def _entry(self, path: str) -> Stat:
         """As `stat`, but a link is a file, whatever it points at."""
-        return Stat() if path != self.root and self._is_link(path) else self.stat(path)
+        return Stat() if path != self.root and self.is_link(path) else self.stat(path)
 
     def probe_directory(self, path: str) -> tuple[bool, Listing | None]:
         return self.stat(path).is_dir, None
@@ -105,7 +108,7 @@ class RealDirectories(Store):
     def children(self, path: str) -> Listing:
         stat, listing = self.together(partial(self.stat, path), partial(self._try_list, path))
         if not stat.is_dir:
-            raise wrong_kind("not a directory")
+            raise wrong_kind("not a directory", errno.ENOTDIR)
         result: Listing = value(listing)
         return result
 
@@ -140,7 +143,9 @@ class RealDirectories(Store):
         return outcome(self._list, path)
 
     def open_writer(self, path: str, append: bool) -> BufferedWriter:
-        found = self._check_writable(path)
+        return self._open_checked(path, append, self._check_writable(path))
+
+    def _open_checked(self, path: str, append: bool, found: Stat | None) -> BufferedWriter:
         backend = self.backend
         if backend.defines("open_writer"):
             file = unless(Code.UNIMPLEMENTED, backend.change, "open", path, self.plugin.open_writer, path, append)
@@ -149,6 +154,9 @@ class RealDirectories(Store):
         writer = WholeWriter(backend, path, self.download(path) if found and append else None)
         writer.flush()  # A file in a real directory exists from its open.
         return writer
+
+    def open_replacement(self, path: str, is_checked: bool) -> Replacement:
+        return RenamedWriter(self, path, self._check_writable(path), self._open_checked)
 
     def create_dir(self, path: str) -> None:
         if self._find_in_parent(path):
@@ -170,7 +178,7 @@ class RealDirectories(Store):
             absent.append(path)
             path = paths.parent(path)
         if not found.is_dir:
-            raise wrong_kind("a parent is not a directory" if absent else "it is not a directory")
+            raise wrong_kind("a parent is not a directory" if absent else "it is not a directory", errno.ENOTDIR)
         for directory in reversed(absent):
             # Another worker may have made it in the meantime, and not every backend says so plainly.
             failure = outcome(self.change, "mkdir", directory)
@@ -179,14 +187,14 @@ class RealDirectories(Store):
 
     def delete_file(self, path: str) -> None:
         if self._entry(path).is_dir:
-            raise wrong_kind("it is a directory")
+            raise wrong_kind("it is a directory", errno.EISDIR)
         self.change("delete", path, already=Code.NOT_FOUND)
 
     def delete_dir(self, path: str) -> None:
         if not self._entry(path).is_dir:
-            raise wrong_kind("not a directory")
+            raise wrong_kind("not a directory", errno.ENOTDIR)
         if self._list(path):
-            raise wrong_kind("the directory is not empty")
+            raise wrong_kind("the directory is not empty", errno.ENOTEMPTY)
         self.change("rmdir", path, already=Code.NOT_FOUND)
 
     def delete_tree(self, path: str) -> None:
@@ -209,7 +217,7 @@ class RealDirectories(Store):
             if stat and not stat.is_dir:
                 return False
             known = links[paths.parent(path)]
-            if self._is_link(path) if known is None else path.rpartition("/")[2] in known:
+            if self.is_link(path) if known is None else path.rpartition("/")[2] in known:
                 return False  # A link that loops has no `stat`, so this comes first.
             stat = stat or self.find(path)
             return bool(stat and stat.is_dir)
@@ -241,7 +249,7 @@ class RealDirectories(Store):
 
     def rename(self, source: str, target: str) -> None:
         def look_at_target() -> Stat | None:
-            return Stat() if self._is_link(target) else self._find_in_parent(target)
+            return Stat() if self.is_link(target) else self._find_in_parent(target)
 
         own, there = self.together(partial(self._entry, source), partial(outcome, look_at_target))
         if source == target:

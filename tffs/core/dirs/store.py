@@ -1,10 +1,11 @@
 """What real directories and flat keys have in common: opening files, and the questions that both answer."""
 
+import errno
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
-from tffs.base import Filesystem, Stat
+from tffs.base import Filesystem, ObjectStore, Stat
 from tffs.core import paths
 from tffs.core.budget import AHEAD_SHARE, Buffer
 from tffs.core.calls import tasks
@@ -29,15 +30,18 @@ ABSENT = Code.NOT_FOUND, Code.FAILED_PRECONDITION
 """How a path fails that is missing, or that lies below a file."""
 
 _PIECE = 4 << 20
+_LARGEST_RANGE = 32 << 20
 
 
 def missing(what: str = "no such file or directory") -> StatusError:
     return StatusError(Code.NOT_FOUND, what)
 
 
-def wrong_kind(what: str) -> StatusError:
-    """`etils.epath` and `tffs.filesystem` look in `what` for "is a directory", "not a directory" and "not empty"."""
-    return StatusError(Code.FAILED_PRECONDITION, what)
+def wrong_kind(what: str, number: int | None = None) -> StatusError:
+    """`number` is the errno. `etils.epath` looks in `what` for "is a directory", "not a directory" and "not empty"."""
+    error = StatusError(Code.FAILED_PRECONDITION, what)
+    error.errno = number
+    return error
 
 
 class UndeletedError(StatusError):
@@ -74,6 +78,16 @@ def value(result: T | StatusError) -> T:
     return result
 
 
+class Replacement(Protocol):
+    """A writer whose `close` publishes, and whose `discard` leaves the file as it was."""
+
+    def append(self, data: memoryview) -> None: ...
+
+    def close(self) -> None: ...
+
+    def discard(self) -> None: ...
+
+
 class Store(ABC):
     """TensorFlow's view of one plugin, by cleaned path."""
 
@@ -108,6 +122,13 @@ class Store(ABC):
     def open_writer(self, path: str, append: bool) -> BufferedWriter: ...
 
     @abstractmethod
+    def open_replacement(self, path: str, is_checked: bool) -> Replacement:
+        """Begin a new content, which takes the place of the old only when it is whole.
+
+        `is_checked` says that the caller has just seen that the path can hold a file.
+        """
+
+    @abstractmethod
     def create_dir(self, path: str) -> None: ...
 
     @abstractmethod
@@ -135,6 +156,9 @@ class Store(ABC):
     def is_top(self, path: str) -> bool:
         """Whether `path` is a directory that tffs never creates, moves or removes."""
         return path == self.root
+
+    def is_link(self, path: str) -> bool:
+        return False
 
     def find(self, path: str) -> Stat | None:
         """What the plugin has at exactly `path`."""
@@ -209,6 +233,18 @@ class Store(ABC):
         count, found = unless(Code.NOT_FOUND, self.backend.read, path, 0, buffer.view) or (0, None)
         return self._check_readable(path, found), PlannedRange(0, count, buffer, None) if count else None
 
+    def read_range(self, path: str, offset: int, size: int) -> tuple[bytes, Stat | None] | None:
+        """A range of a file and its version, by one request. None if the reply is not plainly that."""
+        backend = self.backend
+        if backend.holds_files or not (backend.reports_version or issubclass(backend.kind, ObjectStore)):
+            return None
+        if self.is_top(path) or not 0 < size <= _LARGEST_RANGE:
+            return None
+        buffer = memoryview(bytearray(size))
+        count, stat = unless(ABSENT, backend.read, path, offset, buffer) or (0, None)
+        is_whole = count == size or (count and stat and offset + count == stat.size)
+        return (bytes(buffer[:count]), stat) if is_whole and not (stat and stat.is_dir) else None
+
     def pieces(self, path: str) -> Iterator[memoryview]:
         """A file's content. Each piece is valid until the next is asked for."""
         reader, stat = self.open_reader(path)
@@ -245,9 +281,12 @@ def check_rename_target(source: str, target: str, is_dir: bool, found: Stat | No
     if is_dir and target.startswith(paths.as_prefix(source)):
         raise StatusError(Code.INVALID_ARGUMENT, "a directory cannot move into itself")
     if found and found.is_dir != is_dir:
-        raise wrong_kind("the target is a directory" if found.is_dir else "the target is not a directory")
+        if found.is_dir:
+            raise wrong_kind("the target is a directory", errno.EISDIR)
+        raise wrong_kind("the target is not a directory", errno.ENOTDIR)
     if has_entries:
         raise wrong_kind(
             "the target is a directory that is not empty. To finish a rename that stopped halfway, rename each file "
-            "that is left in the source with overwrite=True, and then remove the source"
+            "that is left in the source with overwrite=True, and then remove the source",
+            errno.ENOTEMPTY,
         )

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from tffs.base import Stat, Upload
-from tffs.core.calls import tasks
+from tffs.core.calls import cancellation, tasks
 from tffs.core.calls.backend import Backend, PluginCall
 from tffs.core.calls.results import checked_stat
 from tffs.core.read.source import fetch
@@ -23,6 +23,7 @@ _DOUBLINGS = 10
 _COPY_PARTS = 4
 """A part that is copied inside the store is at least this many times `part_size`."""
 _STEP = 1 << 20
+_REPLY_SECONDS = 1.5
 _JOINING_SPEEDUP = 64
 """How much faster than a transfer the store must join the parts, which takes S3 minutes for a large object."""
 
@@ -149,7 +150,8 @@ class Multipart:
         while self._in_flight:
             self._in_flight.pop()[1].cancel()
         if (upload := self._upload) and not self._completed:
-            self._backend.change("abort", self._key, upload.abort, already=Code.NOT_FOUND)
+            with cancellation.shielded():
+                self._backend.change("abort", self._key, upload.abort, already=Code.NOT_FOUND)
 
     def copy(self, source: str, stat: Stat, may_download: bool) -> bool:
         """Make the object a copy of `source`, or leave it as it was.
@@ -180,9 +182,17 @@ class Multipart:
         if self._count + more > self._backend.plugin.max_parts:
             raise StatusError(Code.RESOURCE_EXHAUSTED, "the object needs more parts than the store allows")
         if self._upload is None:
-            self._upload = self._backend.request(
-                "start_upload", self._key, self._backend.plugin.start_upload, self._key
-            )
+            backend, key = self._backend, self._key
+            call = backend.start(partial(backend.request, "start_upload", key, backend.plugin.start_upload, key))
+            try:
+                tasks.Task.join(call)  # Unlike the call's own `join`, this does not cancel it after Ctrl-C.
+            except BaseException:
+                # The store may have begun the upload, and only its reply tells which one `abort` must end.
+                if call.token.seconds_left > 0 and call.wait(_REPLY_SECONDS) and not call.error:
+                    self._upload = call.result()
+                call.cancel()
+                raise
+            self._upload = call.result()
         return self._upload
 
     def _change(self, operation: str, function: Callable[[], object], allowance: int, size: int = 0) -> object:

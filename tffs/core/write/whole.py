@@ -18,6 +18,8 @@ class WholeWriter(BufferedWriter):
         """`held` is what the store has and the writer continues: its bytes, or the `Stat` of a large object."""
         super().__init__(backend, path, held.size if held else 0)
         self.atomic = isinstance(unwrap(backend.plugin), ObjectStore)
+        self.stored: Stat | None = None
+        """What the store said about the version that was last published, if it did."""
         self._existed = existed
         self._published = held.size if held else None
         self._base = held if isinstance(held, Stat) else None
@@ -72,12 +74,12 @@ class WholeWriter(BufferedWriter):
         if self._in_parts and not self._upload:
             upload = Multipart(self._backend, self._path)
             self._confirm_base(upload)
-            if not upload.begin():
-                if self._base:
-                    self._tail = upload.download_before(self._tail, self._base, 0)
-                self._in_parts, self._base = False, None
-                return None
             try:
+                if not upload.begin():
+                    if self._base:
+                        self._tail = upload.download_before(self._tail, self._base, 0)
+                    self._in_parts, self._base = False, None
+                    return None
                 if self._base:
                     self._tail = upload.build_on(self._base, self._tail, is_ending)
             except BaseException:
@@ -95,7 +97,7 @@ class WholeWriter(BufferedWriter):
 
     def _complete(self) -> None:
         if self._upload and self._upload.sealed:
-            told = self._upload.complete()
+            told = self.stored = self._upload.complete()
             stat = told or self._backend.stat(self._path)
             if stat.size != self._sealed_size:
                 raise _replaced()
@@ -115,8 +117,8 @@ class WholeWriter(BufferedWriter):
         else:
             tail, size, name = self._tail, self._tail.size, "put" if self.atomic else "write"
             store = getattr(self._backend.plugin, name)
-            self._backend.change(name, self._path, lambda: store(self._path, tail.open(0, size)), size=size)
-            self._published = size
+            told = self._backend.change(name, self._path, lambda: store(self._path, tail.open(0, size)), size=size)
+            self._published, self.stored = size, told if isinstance(told, Stat) else None
 
     def _release(self) -> None:
         upload, self._upload, self._tail = self._upload, None, Spool()

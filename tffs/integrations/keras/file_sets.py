@@ -20,11 +20,13 @@ import contextlib
 import errno
 import json
 import logging
+import os
 import re
 import secrets
 import time
 import zlib
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +34,9 @@ from tffs.core import paths
 from tffs.core.calls import tasks
 from tffs.errors import Code, StatusError, cause_of
 from tffs.files import copying
-from tffs.files.locations import LocalLocation, Location
+from tffs.files.locations import Location
+from tffs.files.os_errors import changed
+from tffs.files.plan import Plan, Step
 
 log = logging.getLogger("tffs")
 
@@ -56,13 +60,13 @@ _FINISHED = "finished"
 _LONGEST_SAVE = 24 * 3600
 
 
-def upload(local: LocalLocation, folder: Any, index: str) -> None:
+def upload(local: Location, folder: Location, index: str) -> None:
     """Make `folder` hold the model whose files are in `local`. Its other files are left alone."""
     hidden = folder / f"{_hidden_prefix(index)}{int(time.time()):08x}{secrets.token_hex(8)}"
     additions = {_CHECKSUMS_KEY: _checksums(local, index), _FOLDER_KEY: hidden.name}
-    _write(local / index, _fields(_read(local / index)) | additions)
+    _write(local / index, _fields((local / index).read()) | additions)
     try:
-        old_index = _read(folder / index)
+        old_index = (folder / index).read()
     except (FileNotFoundError, PermissionError) as error:
         # A user who is denied may be replacing a model, but could neither copy from a hidden folder nor remove it. The
         # pointer then leads nowhere, and only keeps every reader from loading a mix.
@@ -87,7 +91,7 @@ def upload(local: LocalLocation, folder: Any, index: str) -> None:
         _remove(folder / name)
 
 
-def _replace(local: LocalLocation, folder: Location, index: str, hidden: Any) -> None:
+def _replace(local: Location, folder: Location, index: str, hidden: Location) -> None:
     """Steps 1 to 3."""
     others = [name for name in local.children() if name != index]
     try:
@@ -96,33 +100,32 @@ def _replace(local: LocalLocation, folder: Location, index: str, hidden: Any) ->
         _remove(hidden)
         raise
     _write(folder / index, {_POINTER_KEY: hidden.name})
-    entries = copying.plan_each(local, folder, others)
-    if hidden.shares_object_store(folder):
+    plan = Plan().add_each(local, folder, others)
+    if folder.is_on_object_store:
         # The store can copy what it already has. The plan is the local one, so that nothing needs listing.
-        entries = [
-            copying.Entry(hidden / entry.source.path.removeprefix(f"{local.path}/"), entry.target, entry.stat)
-            for entry in entries
+        plan.steps = [
+            Step(hidden / os.path.relpath(step.source.path, local.path), step.target, replace(step.stat, version=None))
+            for step in plan.steps
         ]
-    copying.copy_all(entries)
+    copying.copy(plan)
     _copy(local, folder, [index])
 
 
 def forget_checksum(folder: Location, index: str, name: str) -> None:
     """Let the model in `folder`, if there is one, take any content for its file `name`."""
     with contextlib.suppress(FileNotFoundError, PermissionError):
-        if (fields := _fields(_read(folder / index))).get(_CHECKSUMS_KEY, {}).get(name) is not None:
+        if (fields := _fields((folder / index).read())).get(_CHECKSUMS_KEY, {}).get(name) is not None:
             fields[_CHECKSUMS_KEY][name] = None
             _write(folder / index, fields)
 
 
-def download(folder: Location, local: LocalLocation, index: str, parts: Parts) -> None:
+def download(folder: Location, local: Location, index: str, parts: Parts) -> None:
     """Copy the model in `folder` to `local`. Only a missing index raises `FileNotFoundError`."""
-    before, content = (folder / index).stat(), _read(folder / index)
+    before, content = (folder / index).stat(), (folder / index).read()
 
     def check_index_is_unchanged() -> None:
-        if (folder / index).stat() != before or _read(folder / index) != content:
-            reason = "the model was replaced while it was being read; load it again"
-            raise OSError(errno.ESTALE, reason, str(folder / index))
+        if (folder / index).stat() != before or (folder / index).read() != content:
+            raise changed(folder / index, "the model was replaced while it was being read; load it again")
 
     sources = [folder]
     if unfinished := _folder_named(content, _POINTER_KEY):
@@ -132,7 +135,7 @@ def download(folder: Location, local: LocalLocation, index: str, parts: Parts) -
     faults = []
     for source in sources:
         try:
-            is_verified = _fetch(source, local, index, content if source is folder else _read(source / index), parts)
+            is_verified = _fetch(source, local, index, content if source is folder else (source / index).read(), parts)
         except (FileNotFoundError, PermissionError, _MismatchError) as fault:  # S3 may deny a missing key.
             check_index_is_unchanged()
             faults.append(fault)
@@ -152,7 +155,7 @@ class _MismatchError(Exception):
     """A file is not the one that its index was saved with."""
 
 
-def _fetch(source: Location, local: LocalLocation, index: str, content: bytes, parts: Parts) -> bool:
+def _fetch(source: Location, local: Location, index: str, content: bytes, parts: Parts) -> bool:
     """Download the files of the index that has this `content`, and return whether it has checksums for them."""
     recorded: Checksums = _fields(content).get(_CHECKSUMS_KEY, {})
     names = list(recorded or parts(source, index, content))
@@ -172,7 +175,7 @@ def _fetch(source: Location, local: LocalLocation, index: str, content: bytes, p
     return bool(recorded)
 
 
-def _checksums(local: LocalLocation, index: str) -> Checksums:
+def _checksums(local: Location, index: str) -> Checksums:
     def entry(path: Path) -> tuple[str, int | None]:
         name, checksum = str(path.relative_to(local.path)), 0
         if path.is_dir():
@@ -204,18 +207,12 @@ def _is_over(folder: Location, hidden: str, index: str) -> bool:
 
 
 def _copy(source: Location, target: Location, names: list[str]) -> None:
-    copying.copy_all(copying.plan_each(source, target, names))
-
-
-def _read(file: Location) -> bytes:
-    with file.open() as stream:
-        return stream.read()
+    copying.copy(Plan().add_each(source, target, names))
 
 
 def _write(file: Location, fields: dict[str, Any]) -> None:
-    draft = file.create()
-    draft.write(json.dumps(fields).encode())
-    draft.publish()
+    with file.create() as draft:
+        draft.write(json.dumps(fields).encode())
 
 
 def _fields(index_content: bytes) -> dict[str, Any]:
@@ -231,7 +228,7 @@ def _folder_named(index_content: bytes, key: str) -> str | None:
     return name if _HIDDEN_FOLDER.fullmatch(name) else None
 
 
-def _remove(hidden: Any) -> None:
+def _remove(hidden: Location) -> None:
     try:
         hidden.call("delete_recursively")
     except FileNotFoundError:

@@ -10,7 +10,7 @@ import os
 from typing import Any
 
 from tffs.files import staging
-from tffs.files.locations import LocalLocation, Location, locate
+from tffs.files.locations import Location, locate
 from tffs.integrations.keras import file_sets, orbax
 from tffs.integrations.local_copies import local_input, local_output, proceed_locally
 from tffs.integrations.op_errors import as_op_errors, with_op_errors
@@ -50,7 +50,7 @@ def _io_utils(library: str) -> Any:
     return importlib.import_module(f"{library}.src.utils.io_utils")
 
 
-def _upload(local: LocalLocation, target: Location) -> None:
+def _upload(local: Location, target: Location) -> None:
     if os.path.isdir(local.path):
         file_sets.upload(local, target, _CONFIG)
     elif index := next((name for name in local.parent.children() if name.endswith(_SHARD_INDEX)), None):

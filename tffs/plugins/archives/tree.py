@@ -1,5 +1,6 @@
 """The folders, files and links that extracting an archive would leave, built and searched in linear time."""
 
+import errno
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -88,7 +89,7 @@ class Tree:
 
     def file(self, path: str) -> Member:
         if isinstance(node := self.find(path), Directory):
-            raise tffs.StatusError(tffs.Code.FAILED_PRECONDITION, "it is a directory")
+            raise IsADirectoryError(errno.EISDIR, "it is a directory")
         return node
 
     def children(self, path: str) -> Iterator[tuple[str, tffs.Stat]]:

@@ -4,6 +4,7 @@ fsspec hides the keys `path/` that mark directories, and backends differ in whet
 """
 
 import contextlib
+import errno
 import json
 from typing import Any, BinaryIO
 
@@ -101,7 +102,7 @@ class Keys(Files, tffs.ObjectStore):
         # What is left is a marker that only `rmdir` reaches, or a real folder in a hierarchical bucket.
         if any(name for name, _ in self._list_directory(directory)):
             # Some backends' `rmdir` would take the contents along.
-            raise tffs.StatusError(tffs.Code.FAILED_PRECONDITION, "the directory is not empty")
+            raise OSError(errno.ENOTEMPTY, "the directory is not empty")
         self._remove_directory(directory)
         if self._is_directory(directory):
             raise self._undeleted("directory's marker")

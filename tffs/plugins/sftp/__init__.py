@@ -67,6 +67,13 @@ class Sftp(tffs.Filesystem):
         with self._client() as client:
             return modes.S_ISLNK(client.lstat(path).st_mode or 0)
 
+    def __tffs_copy_mode__(self, source: str, target: str) -> None:
+        source, target = self._paths.absolute(source), self._paths.absolute(target)
+        with self._client() as client:
+            mode = modes.S_IMODE(client.stat(source).st_mode or 0)
+            if mode and mode != modes.S_IMODE(client.stat(target).st_mode or 0):
+                client.chmod(target, mode)
+
     def listdir(self, path: str) -> list[str | tuple[str, tffs.Stat]]:
         path = self._paths.absolute(path)
         with self._client() as client:

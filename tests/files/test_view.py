@@ -9,9 +9,9 @@ from fsspec.tests import abstract
 
 import tffs
 import tffs.abi
-from tests.integrations.stores import Objects, failing
 from tests.support.processes import run_python
 from tests.support.schemes import noise
+from tests.support.stores import Objects, failing
 
 
 class Fixtures(abstract.AbstractFixtures):
@@ -163,9 +163,9 @@ def test_an_outage_never_looks_like_absence(objects, method):
         getattr(tffs.filesystem("lake"), method)("d")
 
 
-def test_a_refused_folder_fails_the_search_above_it(objects):
-    objects.objects.update({"d/a/1": b"1", "d/b/1": b"1"})
-    objects.fault = failing(PermissionError, containing="d/b")
+def test_a_refused_folder_fails_the_search_above_it(directories):
+    tffs.filesystem("lake").pipe({"d/a/1": b"1", "d/secret/1": b"1"})
+    directories.fault = failing(PermissionError, "listdir", "d/secret")
     with pytest.raises(PermissionError):
         tffs.filesystem("lake").glob("d/*/*")
 

@@ -10,9 +10,9 @@ import threading
 import pytest
 
 import tffs
-from tests.integrations.stores import failing
 from tests.support.processes import run_python
 from tests.support.schemes import noise
+from tests.support.stores import failing
 from tffs.cli import main
 
 TREE = {"a[1]": b"odd", "a1": b"plain", "d/é %20#?": b"\xff\x00", "d/none": b""}
@@ -108,10 +108,11 @@ def test_a_source_that_fails_halfway_leaves_the_target(command, bind, tmp_path, 
     assert contents(tmp_path) == {"a": b"old"}
 
 
-def test_a_folder_that_cannot_be_listed_fails_the_copy(command, objects, tmp_path):
-    objects.objects.update({"d/a": b"1", "d/e/b": b"2"})
-    objects.fault = failing(PermissionError, "scan", "d/e")
-    assert "lake://d/e" in command("cp", "-r", "lake://d", tmp_path / "copy", code=1)
+def test_a_folder_that_cannot_be_listed_fails_the_copy(command, directories, tmp_path):
+    tffs.filesystem("lake").pipe({"d/a": b"1", "d/secret/b": b"2"})
+    directories.fault = failing(PermissionError, "listdir", "d/secret")
+    assert "lake://d/secret" in command("cp", "-r", "lake://d", tmp_path / "copy", code=1)
+    assert contents(tmp_path / "copy") == {"a": b"1"}
 
 
 @pytest.mark.parametrize("prefix", ["", "local://"])

@@ -9,7 +9,7 @@ import pytest
 
 import tffs
 import tffs.abi
-from tests.integrations.stores import failing
+from tests.support.stores import failing
 
 pytestmark = pytest.mark.every_version
 

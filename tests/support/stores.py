@@ -1,6 +1,9 @@
 """A custom scheme's store, whose calls a test can make fail."""
 
+import functools
+
 import tffs
+from tffs.plugins.local import Local
 
 
 class Objects(tffs.ObjectStore):
@@ -39,6 +42,21 @@ class Objects(tffs.ObjectStore):
     def delete(self, key):
         self._request("delete", key)
         self.objects.pop(key, None)
+
+
+class Directories(Local):
+    """Real directories, with a `fault` as `Objects` has."""
+
+    def __init__(self):
+        super().__init__()
+        self.fault = None
+        for name in ("stat", "listdir", "open_reader", "open_writer", "delete", "rename"):
+            setattr(self, name, functools.partial(self._request, name, getattr(self, name)))
+
+    def _request(self, method, function, path, *more):
+        if self.fault:
+            self.fault(method, path)
+        return function(path, *more)
 
 
 def failing(error=ConnectionError, method=None, containing=""):

@@ -1,0 +1,153 @@
+"""`tffs.sync`: making one tree match another, and copying only what is not known to match already."""
+
+import errno
+import fnmatch
+import hashlib
+import os
+import time
+from collections.abc import Iterable
+
+from tffs.base import Stat
+from tffs.core import paths
+from tffs.files import copying, removal
+from tffs.files.bulk import attempt_each
+from tffs.files.locations import Location, locate
+from tffs.files.os_errors import raise_all
+from tffs.files.plan import Plan, Step, is_inside
+from tffs.files.sync_record import SyncRecord
+from tffs.files.tree import Tree, walk
+from tffs.files.writing import PIECE_SIZE
+
+_TICK_SECONDS = 0.02
+"""How long a file's time can stay the same while it is written again, where times have fractions."""
+
+
+def sync(
+    source: str | os.PathLike[str], target: str | os.PathLike[str], *, delete: bool = False, exclude: Iterable[str] = ()
+) -> None:
+    """Make the tree at `target` match that at `source`. Each is a URI or a local path.
+
+    A file is skipped only if it is known to be the same on both sides. With `delete`, what only the target has is
+    removed, once every copy has succeeded. A path that a pattern of `exclude` matches is neither copied nor removed.
+    """
+    Sync(locate(source), locate(target), delete, exclude).carry_out()
+
+
+class Sync:
+    """Making one changes nothing in either place. It lists both, and works out `steps` and `extras`."""
+
+    def __init__(self, source: Location, target: Location, delete: bool, exclude: Iterable[str]) -> None:
+        self._source, self._target = source.past_the_cache(), target.past_the_cache()
+        self._patterns = [pattern.strip("/") for pattern in ([exclude] if isinstance(exclude, str) else exclude)]
+        if is_inside(source, target) or is_inside(target, source):
+            raise OSError(errno.EINVAL, f"it cannot be synced with {target}, since one holds the other", str(source))
+        ours = self._list(self._source, top := self._source.stat())
+        try:
+            found = self._target.find()
+            if found and found.is_dir != top.is_dir:
+                number, kind = (errno.EISDIR, "directory") if found.is_dir else (errno.ENOTDIR, "file")
+                raise OSError(number, f"it is a {kind}, and {source} is not", str(target))
+            theirs = self._list(self._target, found) if found else Tree()
+        except PermissionError:
+            if delete:
+                raise
+            theirs = Tree()  # A user who may only write cannot look first, so everything is copied.
+        self._ours, self._theirs = ours.entries, theirs.entries
+        self._record = SyncRecord(source, target)
+        self.problems = [*ours.problems.values(), *(theirs.problems.values() if delete else ())]
+        self._paths = {
+            Step(self._source / path, self._target / path, stat): path
+            for path, stat in ours.entries.items()
+            if not self._matches(path)
+        }
+        self.steps = Plan(list(self._paths)).checked()
+        self.extras = {path: stat for path, stat in theirs.entries.items() if delete and self._is_extra(path)}
+
+    def _list(self, top: Location, stat: Stat) -> Tree:
+        tree = walk(top, skip=self._is_excluded) if stat.is_dir else Tree()
+        # Some listings give only sizes, and asking about a file costs less than copying it.
+        vague = [path for path, found in tree.entries.items() if not (found.is_dir or found.version or found.mtime)]
+        tree.entries |= {"": stat} | attempt_each(lambda path: (top / path).stat(), vague)[0]
+        return tree
+
+    def _is_excluded(self, path: str) -> bool:
+        names = (path, *paths.ancestors(path), *path.split("/")) if self._patterns else ()
+        return any(fnmatch.fnmatchcase(name, pattern) for pattern in self._patterns for name in names)
+
+    def _matches(self, path: str) -> bool:
+        ours, theirs = self._ours[path], self._theirs.get(path)
+        if not theirs or ours.is_dir or theirs.is_dir:
+            return bool(theirs and ours.is_dir and theirs.is_dir)
+        return ours.size == theirs.size and self._record.confirm(path, ours, theirs)
+
+    def _is_extra(self, path: str) -> bool:
+        return path not in self._ours or self._ours[path].is_dir != self._theirs[path].is_dir
+
+    def carry_out(self, progress: copying.Progress | None = None) -> None:
+        # A file where the source has a directory, or the reverse, must go before its place can be filled.
+        obstacles = {path for path in self.extras if path in self._ours}
+
+        def is_at_obstacle(path: str) -> bool:
+            return not obstacles.isdisjoint((path, *paths.ancestors(path)))
+
+        blocked = {step for step in self.steps if is_at_obstacle(self._paths[step])}
+        _let_time_pass(step.stat for step in self.steps)
+        try:
+            raise_all(self.problems + self._copy([step for step in self.steps if step not in blocked], progress))
+            self._remove(filter(is_at_obstacle, self.extras))
+            raise_all(self._copy([step for step in self.steps if step in blocked], progress))
+            self._remove(path for path in self.extras if not is_at_obstacle(path))
+        finally:
+            self._record.save()
+
+    def _copy(self, steps: list[Step], progress: copying.Progress | None) -> list[OSError]:
+        equal = {step for step, is_equal in attempt_each(self._has_same_digest, steps)[0].items() if is_equal}
+        for step in equal:
+            self._record.note(self._paths[step], step.stat, self._theirs[self._paths[step]])
+        written: list[Stat] = []
+
+        def note(step: Step, copied: copying.Copied) -> None:
+            if not step.stat.is_dir and (stat := copied.target or step.target.find()):
+                self._record.note(self._paths[step], step.stat, stat)
+                written.append(stat)
+
+        _, failures = copying.copy_steps([step for step in steps if step not in equal], progress, note)
+        _let_time_pass(written)
+        return list(failures.values())
+
+    def _has_same_digest(self, step: Step) -> bool:
+        """S3 gives the MD5 of most objects as their version, which spares a copy on a machine that has no record."""
+        ours, theirs = step.stat, self._theirs.get(self._paths[step])
+        if not theirs or ours.is_dir or theirs.is_dir or ours.size != theirs.size:
+            return False
+        local, remote = (step.source, theirs) if step.source.is_local else (step.target, ours)
+        if not local.is_local or len(version := (remote.version or "").strip('"')) != 32:
+            return False
+        digest = hashlib.md5(usedforsecurity=False)
+        with local.open() as file:
+            while piece := file.read(min(file.size + 1, PIECE_SIZE)):
+                digest.update(piece)
+        return digest.hexdigest() == version
+
+    def _remove(self, extras: Iterable[str]) -> None:
+        entries = {self._target / path: self._theirs[path] for path in extras}
+        above = {parent for path in self.extras for parent in paths.ancestors(path) if parent not in self.extras}
+        is_behind_link = removal.below(removal.links_among(self._target / path for path in above if entries))
+        spared = [
+            OSError(errno.ELOOP, "it lies behind a symbolic link, so it was not removed", str(location))
+            for location in filter(is_behind_link, entries)
+        ]
+        raise_all(
+            removal.remove_listed({key: stat for key, stat in entries.items() if not is_behind_link(key)}) + spared
+        )
+        # On an object store, a directory goes with its last file.
+        if entries and self._target.is_on_object_store:
+            filled = {paths.parent(path) for path in self._ours if path}
+            emptied = [self._target / path for path in (*above, "") if path not in filled]
+            raise_all(list(attempt_each(Location.makedirs, emptied)[1].values()))
+
+
+def _let_time_pass(stats: Iterable[Stat]) -> None:
+    """Wait until writing one of these files again would give it another time, even where times are whole seconds."""
+    pauses = [1.0 if stat.mtime % 1 == 0 and not stat.version else _TICK_SECONDS for stat in stats if stat.mtime]
+    time.sleep(max(pauses, default=0))
