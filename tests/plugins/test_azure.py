@@ -19,7 +19,7 @@ from tests.plugins.web import Relay
 from tests.support import certificates
 from tests.support.fault_proxy import FaultProxy, Reply, corrupt_upload, lose_reply, relay, reply, stall
 from tests.support.schemes import Scheme, fails, noise
-from tffs.core.calls.completion import Completion
+from tffs.core.calls.completion import Completion, completed
 from tffs.plugins.azure import Azure, client
 
 
@@ -481,6 +481,15 @@ def test_transfers_that_keep_moving_outlast_the_timeout(azurite, container):
 def test_cache_is_told_the_endpoint_and_no_secret(azurite, container):
     plugin = Azure(azurite.endpoint, sas_token=sas_for(container))
     assert plugin.__tffs_endpoint__(f"{ACCOUNT}/container/f") == azurite.endpoint.removeprefix("http://")
+
+
+def test_closing_the_plugin_closes_its_connections(proxied, container, plugin):
+    (azure, key), closed = plugin, threading.Event()
+    container.upload_blob("f", b"data")
+    proxied[0].inject(lambda exchange: (relay(exchange), stall(exchange), closed.set()))
+    assert azure.stat(key).size == 4
+    completed("close", azure.inner.__tffs_close__())
+    assert closed.wait(10)
 
 
 def test_retry_after_is_passed_on(proxied, plugin):

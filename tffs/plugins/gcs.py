@@ -145,6 +145,9 @@ class Gcs(tffs.ObjectStore):
             query, headers = {"rewriteToken": step.get("rewriteToken")}, {"Content-Type": "application/json"}
             step = await self._service.json("POST", path, query, headers=headers, is_slow=True)
 
+    async def __tffs_close__(self) -> None:
+        await self._service.close()
+
     def translate_error(self, error: Exception) -> Exception:
         return errors.translate(error)
 

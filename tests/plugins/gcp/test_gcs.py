@@ -3,15 +3,17 @@
 import gzip
 import json
 import multiprocessing
+import threading
 
 import fsspec
 import pytest
 
 from tests.plugins.gcp.model import cloud_storage, document, refusal
 from tests.support import certificates
-from tests.support.fault_proxy import FaultProxy, Reply, cut, lose_reply, relay, reply, reset
+from tests.support.fault_proxy import FaultProxy, Reply, cut, lose_reply, relay, reply, reset, stall
 from tests.support.processes import free_port, run_python
 from tests.support.schemes import Scheme, fails, noise, read_at, read_on
+from tffs.core.calls.completion import Completion, completed
 
 pytest.importorskip("gcsfs")
 
@@ -202,6 +204,29 @@ def test_proxy_variable_is_honoured(cloud, monkeypatch):
     monkeypatch.setenv("http_proxy", cloud.proxy.url)
     cloud.put("flat", "f", b"data")
     assert Scheme.on(cloud.store(endpoint_url=f"http://127.0.0.1:{free_port()}"), retries=0).read("f") == b"data"
+
+
+@pytest.mark.parametrize(("password", "code"), [("sesame", "UNAUTHENTICATED"), ("sesame/", "INVALID_ARGUMENT")])
+def test_error_about_the_proxy_does_not_show_its_password(cloud, monkeypatch, password, code):
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("https_proxy", f"http://me:{password}@127.0.0.1:{cloud.proxy.port}")
+    cloud.proxy.inject(reply(407))
+    with fails(code) as caught:
+        Scheme.on(cloud.store(endpoint_url=f"https://127.0.0.1:{cloud.proxy.port}")).stat("f")
+    assert "sesame" not in str(caught.value)
+
+
+def test_closing_the_plugin_closes_its_connections(cloud):
+    from tffs.plugins.gcs import Gcs
+
+    closed = threading.Event()
+    cloud.proxy.inject(lambda exchange: (relay(exchange), stall(exchange), closed.set()))
+    cloud.put("flat", "f", b"data")
+    plugin = Gcs(**cloud.store().options)
+    assert Completion(plugin).stat("flat/f").size == 4
+    completed("close", plugin.__tffs_close__())
+    assert closed.wait(10)
 
 
 def user_of(token_service):

@@ -51,6 +51,10 @@ class Azure(Blobs):
             raise invalid("the URI must be az://ACCOUNT/CONTAINER/PATH; for another cloud, set `endpoint`")
         return self._account_for(account, container), container, name
 
+    async def __tffs_close__(self) -> None:  # type: ignore[override]
+        for account in self._accounts.values():
+            await account.close()
+
     def _account_for(self, name: str, container: str) -> Account:
         key = name, self._connection_string(name, container)
         return self._accounts.get(key) or self._accounts.setdefault(key, self._connect(*key))

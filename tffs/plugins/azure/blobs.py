@@ -160,6 +160,9 @@ class Blobs(tffs.ObjectStore):
             await self.copy(source, target)
             await self.delete(source)
 
+    async def __tffs_close__(self) -> None:
+        await self._account.close()
+
     def translate_error(self, error: Exception) -> Exception:
         return errors.translate(error)
 

@@ -34,6 +34,7 @@ class Account:
         has_tls = self.service.scheme == "https"
         self._settings = {"retry_total": 0, **({"ssl": trust.tls_context()} if has_tls else {})}
         self._identity: Any = identity if has_tls else None  # A token must never travel in the clear.
+        self._own_credentials = identity, fs.sync_credential and fs.credential  # The user's own stays open.
         self._asking_for_token = asyncio.Lock()
         self._was_anonymous = False
         self._connections = 0
@@ -90,6 +91,10 @@ class Account:
                     raise
                 self._is_flat = False
         return self._is_flat
+
+    async def close(self) -> None:
+        for client in filter(None, (self.service, *self._own_credentials)):
+            await client.close()
 
     async def _token(self) -> str:
         async with self._asking_for_token:  # The credential keeps its answer for the calls that wait here.

@@ -84,6 +84,10 @@ class Service:
                     raise RefusalError(reply.status, await reply.read(), reply.headers, is_anonymous=not token)
             self._refused_token = token  # It may have been revoked, or this machine's clock may be late.
 
+    async def close(self) -> None:
+        if self._session:
+            await self._session.close()
+
     async def _authorize(self) -> tuple[str | None, dict[str, str]]:
         """A valid token, and the headers that carry it."""
         headers: dict[str, str] = {}

@@ -120,9 +120,8 @@ class Transport(requests.adapters.HTTPAdapter):
         return manager
 
     def send(self, request: Any, **keywords: Any) -> requests.Response:  # type: ignore[override]
-        if (proxy := requests.utils.select_proxy(request.url, keywords.get("proxies"))) and not _has_host(proxy):
-            problem = "the proxy must look like http://host:port; in its password, write / ? # as %2F %3F %23"
-            raise tffs.StatusError(tffs.Code.INVALID_ARGUMENT, problem)
+        if proxy := requests.utils.select_proxy(request.url, keywords.get("proxies")):
+            _checked(proxy)
         if self._pid != os.getpid():  # The connections are the parent's.
             self.init_poolmanager(_MOST_HOSTS, _MOST_IDLE_PER_HOST)
         keywords["timeout"] = tffs.io_timeout()
@@ -133,7 +132,7 @@ class Transport(requests.adapters.HTTPAdapter):
         if verify is not True or cert:  # A session has TLS settings of its own.
             return super().get_connection_with_tls_context(request, verify, proxies, cert)
         url, proxy = urllib3.util.parse_url(request.url), requests.utils.select_proxy(request.url, proxies)
-        proxy = proxy and _with_scheme(proxy)
+        proxy = proxy and _checked(proxy)
         manager = self.proxy_manager_for(proxy) if proxy else self.poolmanager
         has_tls = url.scheme == "https" or (proxy or "").lower().startswith("https:")
         return manager.connection_from_host(
@@ -150,17 +149,16 @@ def proxy_for(url: str) -> str | None:
     proxy: str | None = requests.utils.get_environ_proxies(url).get(urlsplit(url).scheme)
     if proxy and proxy.lower().startswith("socks") and "://" in proxy:
         raise tffs.StatusError(tffs.Code.INVALID_ARGUMENT, "a SOCKS proxy is not supported; name an HTTP proxy")
-    return proxy and _with_scheme(proxy)
+    return proxy and _checked(proxy)
 
 
-def _with_scheme(proxy: str) -> str:
-    return proxy if "://" in proxy else f"http://{proxy}"
-
-
-def _has_host(url: str) -> bool:
+def _checked(proxy: str) -> str:
+    """The proxy as a whole URL."""
     with contextlib.suppress(ValueError):  # Its message could show a part of the password.
-        return bool(urllib3.util.parse_url(url).host)
-    return False
+        if urllib3.util.parse_url(proxy).host:
+            return proxy if "://" in proxy else f"http://{proxy}"
+    problem = "the proxy must look like http://host:port; in its password, write / ? # as %2F %3F %23"
+    raise tffs.StatusError(tffs.Code.INVALID_ARGUMENT, problem)
 
 
 @contextlib.contextmanager
