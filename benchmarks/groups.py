@@ -100,6 +100,14 @@ LOCAL = Group(
         "minimal_plugin": Row("A two-method plugin reads 64 MB with 30 ms of latency"),
     },
 )
+COUNTERS = Group(
+    name="counters",
+    heading="The cost of the counters",
+    link="fast",
+    contenders={NEW: "benchmarks.counters"},
+    tables=report.against_baseline,
+    rows={"counters_small_files": Row("Read 400 files of 100 kB, against the same run less its counting", 0.98)},
+)
 SCALING = Group(
     name="scaling",
     heading="At ten times the size",
@@ -114,4 +122,4 @@ SCALING = Group(
     },
 )
 
-GROUPS = [FAST_LINK, SLOW_LINK, CACHE, LOCAL, SCALING]
+GROUPS = [FAST_LINK, SLOW_LINK, CACHE, LOCAL, COUNTERS, SCALING]

@@ -151,11 +151,11 @@ def test_report_gives_the_figures_of_its_period_even_if_the_program_resets_them(
     for seconds in (2, 2, 2, 40):
         request = metrics.Request("lake", "put", "a", 0)
         request.began -= seconds
-        request.end(0)
+        request.end(1)
     tffs.stats(reset=True)
     stats_report._print("the last", before, stats_report._Moment())
     report = capfd.readouterr().err
-    assert re.search(r"lake:// put: waited 0%, requests 4, median 2\.\d s, worst (39|40)\.\d s\n", report)
+    assert re.search(r"lake:// put: waited 0%, requests 4, .* MB/s, median 2\.\d s, worst (39|40)\.\d s\n", report)
     assert re.search(r"lake:// read: .* MB/s, .* retries 2, failures 2 UNAVAILABLE, cache hits 75%\n", report)
 
 

@@ -14,6 +14,8 @@ from tffs.errors import Code, RegistrationError
 
 _VARIABLE = "TFFS_STATS"
 _SHORTEST, _LONGEST = 0.1, 1e6
+# To keep the report short, an operation gets a line only if it has held the job up, or has one of these.
+_NOTABLE_SHARE, _NOTABLE = 0.005, ("bytes", "retries", "failures", "hit_bytes")
 
 
 class _Moment:
@@ -74,7 +76,8 @@ def _print(which: str, before: _Moment, after: _Moment) -> None:
     lines = [f"tffs: process {os.getpid()} waited on storage for {share:.0%} of {which} {seconds:.1f} s"]
     for (scheme, operation), totals in after.totals.items():
         change = totals - before.totals.get((scheme, operation), metrics.Totals())
-        if (running := metrics.in_flight(scheme, operation)) or change:
+        running = metrics.in_flight(scheme, operation)
+        if running or change["waited"] > seconds * _NOTABLE_SHARE or any(change[name] for name in _NOTABLE):
             lines.append(f"  {scheme}:// {operation}: {_describe(change, running, seconds)}")
     # Not through `sys.stderr`'s buffer, whose lock this thread must not hold when Python ends it.
     with contextlib.suppress(OSError):
