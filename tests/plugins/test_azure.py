@@ -151,10 +151,8 @@ def test_append_blob_can_be_appended_to_and_replaced(container):
 def test_listing_goes_on_over_pages(container):
     for name in (names := ["a", "b/1", "b/2", "c", "d"]):
         container.upload_blob(name, b"x")
-    plugin, base = (
-        scheme_for(container, account_key=KEY).operations.store.plugin,
-        f"{ACCOUNT}/{container.container_name}/",
-    )
+    scheme = scheme_for(container, account_key=KEY)  # Dropping it would close the plugin.
+    plugin, base = scheme.operations.store.plugin, f"{ACCOUNT}/{container.container_name}/"
     pages = [plugin.list_page(base, False, None, 2)]
     while pages[-1].token:
         pages.append(plugin.list_page(base, False, pages[-1].token, 2))
