@@ -91,6 +91,17 @@ def test_open_file_keeps_its_plugin_open():
     assert closed.wait(60)
 
 
+def test_plugin_that_a_factory_gives_to_two_schemes_is_closed_with_the_second():
+    shared = Closing(threading.Event())
+    for scheme in ("closing", "closing.twin"):
+        tffs.register(scheme, lambda: shared)
+        assert tf.io.gfile.exists(f"{scheme}://a")
+    tffs.unregister("closing.twin")
+    assert not shared.closed.is_set()
+    tffs.unregister("closing")
+    assert shared.closed.is_set()
+
+
 def test_plugin_that_the_program_built_and_a_method_named_close_are_left_alone():
     closed = threading.Event()
     for plugin in (Closing(closed), type("Released", (Plain,), {"close": lambda self: closed.set()})):

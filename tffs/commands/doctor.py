@@ -15,6 +15,7 @@ from packaging.utils import canonicalize_name
 
 from tffs.commands import schemes
 from tffs.commands.secrets import Secrets, other_output_diverted
+from tffs.core import paths
 from tffs.deploy import version
 from tffs.deploy.pack.dependencies import UNRELATED, is_tensorflow
 from tffs.deploy.pack.wheels import SDK
@@ -164,7 +165,7 @@ def _plugins(bindings: dict[str, registry.Binding], secrets: Secrets) -> Iterato
 
 
 def _access(tf: Any, uri: str, bindings: dict[str, registry.Binding]) -> Finding:
-    scheme = uri.partition("://")[0] if "://" in uri else ""
+    scheme = paths.scheme_of(uri)
     others = registry.taken_by_others(with_tensorflow=True)
     if scheme not in bindings and scheme not in others:
         remedy = f"install its plugin, or define [schemes.{scheme}] in the file that TFFS_CONFIG names"

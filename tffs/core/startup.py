@@ -91,13 +91,11 @@ class LazyStore:
             raise StatusError(Code.FAILED_PRECONDITION, obstacle)
         plugin = Completion(plugin)
         if plugin.defines(closing.HOOK):
-            plugin = closing.Closable(plugin)
+            plugin = closing.KeptOpen(self._scheme, plugin)
         backend = _Inheritable(self._scheme, plugin, self._policy, self.get)
         store = FlatDirectories(backend) if isinstance(unwrap(plugin), ObjectStore) else RealDirectories(backend)
         if backend.remote:
             backend.observer = Cache(store)
-        if isinstance(plugin, closing.Closable):
-            closing.close_after(backend, plugin)
         return store
 
 

@@ -11,6 +11,7 @@ from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
 from tffs.base import Filesystem, ObjectStore
+from tffs.core import paths
 from tffs.core.calls import closing
 from tffs.core.calls.layer import Layer, defines
 from tffs.core.startup import Factory
@@ -117,7 +118,7 @@ def _call_factory(factory: Callable[..., Any], /, **options: Any) -> Any:
 def _resolve(name: str) -> object:
     """Import the object that `module:name` stands for."""
     if "://" in name:
-        protocol = name.partition("://")[0]
+        protocol = paths.scheme_of(name)
         raise ValueError(f"a plugin is not a single URL; name the plugin {protocol!r}, and give the path as root")
     try:
         return pkgutil.resolve_name(name)
