@@ -1,4 +1,4 @@
-"""Epochs through `tffs.cache`, against tffs without it, against local:// and against tensorflow-io.
+"""Epochs through `tffs.cache`, against tffs without it, against native files and against tensorflow-io.
 
     python -m benchmarks.cache tffs.auto ROW...
     python -m benchmarks.cache tensorflow_io ROW...
@@ -20,12 +20,12 @@ import numpy as np
 import tensorflow as tf
 
 from benchmarks.measure import measure
-from benchmarks.workloads import BUCKET, RECORD, put_all, total_bytes
+from benchmarks.workloads import BUCKET, RECORD, put_all, total_bytes, untuned
 
 CLASSES, IMAGES, BATCH = 10, 2000, 50
 SHARD_BYTES = 2560 * RECORD
 REPEATS = 5
-"""A pass over the shards on a local disk is too short to time alone."""
+"""A pass over files on a local disk is too short to time alone."""
 
 gfile = tf.io.gfile
 _numbers = itertools.count()
@@ -46,12 +46,12 @@ def seed_images():
         put_all({"images.done": b"x"})
 
 
-def local_copy(folder, names, sources):
+def native_copy(folder, names, sources):
     contents = [tf.io.read_file(f"s3://{BUCKET}/{source}").numpy() for source in sources]
     for name, content in zip(names, itertools.cycle(contents)):
         (path := Path(folder, name)).parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
-    return f"local://{folder}"
+    return folder
 
 
 def new_root(**cache):
@@ -69,7 +69,7 @@ def counters():
     """The requests since the last call, and the bytes of file content that they fetched."""
     import tffs
 
-    remote = [methods for scheme, methods in tffs.stats(reset=True).items() if scheme != "local"]
+    remote = tffs.stats(reset=True).values()
     return {
         "requests": sum(totals["requests"] for methods in remote for totals in methods.values()),
         "fetched": sum(methods["read"]["bytes"] for methods in remote if "read" in methods),
@@ -88,8 +88,20 @@ def image_epoch(dataset):
     return iterator
 
 
-def shards(root):
-    return tf.data.TFRecordDataset(sorted(gfile.glob(f"{root}/shards/*.tfrecord")), num_parallel_reads=8)
+def undecoded_images(root):
+    """The names come from a manifest, and nothing but the reading takes time."""
+    names = tf.data.Dataset.from_tensor_slices([f"{root}/{name}" for name in image_names()])
+    return untuned(names.map(tf.io.read_file, num_parallel_calls=2))
+
+
+def undecoded_epochs(dataset, count=1):
+    for _ in range(count):
+        assert dataset.reduce(0, lambda files, _: files + 1) == IMAGES
+
+
+def shards(root, **keywords):
+    names = sorted(gfile.glob(f"{root}/shards/*.tfrecord"))
+    return tf.data.TFRecordDataset(names, **{"num_parallel_reads": 8} | keywords)
 
 
 def shard_epochs(dataset, count=1):
@@ -122,9 +134,24 @@ def first_shard_pass(root):
 
 
 def cache_images(scratch):
-    first_image_epoch(local_copy(f"{scratch}/local", image_names(), image_names()[:CLASSES]))  # Loads Keras's modules.
+    first_image_epoch(
+        native_copy(f"{scratch}/native", image_names(), image_names()[:CLASSES])
+    )  # Loads Keras's modules.
     timed("cache_images/baseline", first_image_epoch, new_root())
     timed("cache_images/tffs", first_image_epoch, new_root(directory=scratch))
+
+
+def cache_manifest(scratch):
+    def after_glob(root):
+        assert len(gfile.glob(f"{root}/images/*/*")) == IMAGES
+        from_manifest(root)
+
+    def from_manifest(root):
+        undecoded_epochs(undecoded_images(root))
+
+    from_manifest(native_copy(f"{scratch}/native", image_names(), image_names()[:CLASSES]))  # Warms TensorFlow up.
+    timed("cache_manifest/baseline", after_glob, new_root(directory=f"{scratch}/listed"))
+    timed("cache_manifest/tffs", from_manifest, new_root(directory=f"{scratch}/named"))
 
 
 def cache_shards(scratch):
@@ -137,24 +164,37 @@ def cache_shards(scratch):
     timed("cache_shards/tffs", first_shard_pass, cached)
 
 
-def _second_epoch(row, load, epoch, local_root, scratch):
-    local, cached = load(local_root), load(new_root(directory=scratch))
-    epoch(local)
+def _second_epoch(row, load, epoch, native_root, scratch):
+    native, cached = load(native_root), load(new_root(directory=scratch))
+    epoch(native)
     epoch(cached)
     os.sync()
-    timed(f"{row}/baseline", epoch, local)
+    timed(f"{row}/baseline", epoch, native)
     assert timed(f"{row}/tffs", epoch, cached)["requests"] == 0
 
 
 def cache_images_again(scratch):
-    local_root = local_copy(f"{scratch}/local", image_names(), image_names()[:CLASSES])
-    _second_epoch("cache_images_again", images, image_epoch, local_root, scratch)
+    native_root = native_copy(f"{scratch}/native", image_names(), image_names()[:CLASSES])
+    _second_epoch("cache_images_again", images, image_epoch, native_root, scratch)
+
+
+def cache_files_again(scratch):
+    native_root = native_copy(f"{scratch}/native", image_names(), image_names()[:CLASSES])
+    _second_epoch("cache_files_again", undecoded_images, partial(undecoded_epochs, count=REPEATS), native_root, scratch)
+
+
+def _shards_again(row, load, scratch):
+    names = [f"shards/{index:02}.tfrecord" for index in range(16)]
+    native_root = native_copy(f"{scratch}/native", names, names)
+    _second_epoch(row, load, partial(shard_epochs, count=REPEATS), native_root, scratch)
 
 
 def cache_shards_again(scratch):
-    names = [f"shards/{index:02}.tfrecord" for index in range(16)]
-    local_root = local_copy(f"{scratch}/local", names, names)
-    _second_epoch("cache_shards_again", shards, partial(shard_epochs, count=REPEATS), local_root, scratch)
+    _shards_again("cache_shards_again", partial(shards, buffer_size=1 << 20, num_parallel_reads=2), scratch)
+
+
+def cache_shards_in_small_reads(scratch):
+    _shards_again("cache_shards_in_small_reads", shards, scratch)
 
 
 def cache_new_process(scratch):
@@ -164,8 +204,8 @@ def cache_new_process(scratch):
 
 
 def on_a_warm_cache(scratch):
-    first_image_epoch(local_root := local_copy(f"{scratch}/local", image_names(), image_names()[:CLASSES]))
-    timed("cache_new_process/baseline", first_image_epoch, local_root)
+    first_image_epoch(native_root := native_copy(f"{scratch}/native", image_names(), image_names()[:CLASSES]))
+    timed("cache_new_process/baseline", first_image_epoch, native_root)
     root = new_root(max_size=None)
     counters()
     images(root)
@@ -216,8 +256,8 @@ def with_tensorflow_io(name):
         measure(name, steps(work))
 
 
-ROWS = [cache_images, cache_shards, cache_images_again, cache_shards_again, cache_new_process, on_a_warm_cache,
-        cache_half_fits, cache_entries]  # fmt: skip
+ROWS = [cache_images, cache_manifest, cache_shards, cache_images_again, cache_files_again, cache_shards_again,
+        cache_shards_in_small_reads, cache_new_process, on_a_warm_cache, cache_half_fits, cache_entries]  # fmt: skip
 
 
 def main(provider, *names):
