@@ -35,7 +35,7 @@ from tffs.base import Stat
 from tffs.errors import Code, StatusError, cause_of, code_of, redact_uri
 from tffs.host import open_writers, switch_interval
 from tffs.host.exit import teardown_slots
-from tffs.host.ffi import memory, structs
+from tffs.host.ffi import memory, structs, thread_states
 from tffs.host.ffi.guard import guard, guard_append
 from tffs.host.ffi.handles import OpenFile, fast_writers, readers, regions, writers
 from tffs.host.ffi.status import Status, set_status
@@ -150,6 +150,8 @@ def _wrong_result(method: str, expected: str, result: object) -> StatusError:
 
 
 def _count(method: str, result: Any, limit: int = 2**63 - 1) -> int:
+    if type(result) is int and 0 <= result <= limit:
+        return result
     if isinstance(result, bool) or not hasattr(result, "__index__"):
         raise _wrong_result(method, "an int", result)
     if not 0 <= result <= limit:
@@ -169,7 +171,9 @@ def _method(owner: object, name: str) -> Any:
         method = getattr(owner, name)
     except AttributeError:
         raise StatusError(Code.UNIMPLEMENTED, f"this filesystem has no {name}()") from None
-    if inspect.iscoroutinefunction(method):  # Calling it would do nothing, and look like success.
+    # Calling an `async def` would do nothing, and look like success. The flag is much quicker than `inspect`.
+    code = getattr(method, "__code__", None)
+    if code.co_flags & inspect.CO_COROUTINE if code else inspect.iscoroutinefunction(method):
         raise StatusError(Code.INTERNAL, f"{name}() is an `async def`, which only a plugin may have, not raw tables")
     return method
 
@@ -193,14 +197,15 @@ class _FilesystemSlots:
         self.operations = operations
 
     def _call(self, name: str, *uris: bytes) -> Any:
-        return deferred_calls.call(_method(self.operations, name), name, [_text(uri) for uri in uris])
+        return deferred_calls.call(_method(self.operations, name), name, list(map(_text, uris)))
 
     def _open(self, name: str, uri: bytes, handle: int, *methods: str) -> OpenFile:
         file = self._call(name, uri)
-        if not any(hasattr(file, method) for method in methods):
-            raise _wrong_result(name, f"an object with {methods[0]}()", file)
-        _method(file, next(method for method in methods if hasattr(file, method)))
-        return OpenFile(file, _text(uri), handle)
+        for method in methods:
+            if hasattr(file, method):
+                _method(file, method)
+                return OpenFile(file, _text(uri), handle)
+        raise _wrong_result(name, f"an object with {methods[0]}()", file)
 
     @_slot("start")
     def init(self, filesystem: int, status: int) -> None:
@@ -334,11 +339,13 @@ class _ReaderSlots:
     def cleanup(handle: int) -> None:
         reader = readers.pop(handle, None)
         if reader and hasattr(reader.file, "cleanup"):
-            with deferred_calls.reporting("release", reader.uri):
+            try:
                 if detect.is_running_here():
                     deferred_calls.DeferredCall("release", reader.uri, reader.file.cleanup).run_for(0)
                 else:
                     reader.file.cleanup()
+            except BaseException as error:
+                deferred_calls.report("release", reader.uri, error)
 
     @staticmethod
     @_slot("read", files=readers, on_failure=-1, hidden=True)
@@ -347,9 +354,10 @@ class _ReaderSlots:
             return 0
         file, uri = readers[handle].file, readers[handle].uri
         switch_interval.data_is_moving()
+        thread_states.keep()
         if size >= _LARGE_READ:
             memory.prefer_huge_pages(address, size)
-        buffer = memory.view(address, size, memory.WRITABLE)
+        buffer = memory.ADDRESS_SPACE[address : address + size]
         if hasattr(file, "fill"):
             count = _count("fill", file.fill(offset, buffer), size)
         else:

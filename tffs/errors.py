@@ -140,6 +140,8 @@ def redact(text: str) -> str:
 
 def redact_uri(uri: str) -> str:
     """Hide the query and the password of one URI, whatever characters they hold. Do this before it joins other text."""
+    if "?" not in uri and "@" not in uri:
+        return uri
     start, _, query = uri.partition("?")
     has_query = "=" in query or bool(query and ("http://" in start or "https://" in start))
     first, *others = uri.split("://")

@@ -1,6 +1,7 @@
 """A size that TensorFlow was told binds the reader: it never gets the beginning of a longer file in its place."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -99,3 +100,11 @@ def test_open_local_file_that_grows_before_and_after_its_size_was_told_is_read(r
         size = scheme.stat("f").size
         log.write(b"later")
     assert read_at(reader, 0, size) == OLD + b"told"
+
+
+def test_size_from_before_another_thread_opened_the_file_does_not_bind(store):
+    (scheme := Scheme(store)).stat("f")
+    store["f"] = SHORTER
+    with ThreadPoolExecutor(1) as pool:
+        reader = pool.submit(scheme.open, "f").result()
+    assert read_at(reader, 0, len(OLD)) == SHORTER

@@ -35,3 +35,10 @@ def test_memory_descriptors_threads_and_handles_level_off(backend, calls, report
     assert facts["end"]["handles"] == 0
     assert growth["descriptors"] <= 8 and growth["threads"] <= 8
     assert growth["blocks"] < 1000 and growth["bytes"] < 8 << 20
+
+
+@pytest.mark.every_version
+def test_tensorflows_threads_keep_their_thread_states_and_leave_none_behind(backend):
+    facts = backend.run("long_runs/thread_states").expect()
+    assert facts["longest_run"] >= 20
+    assert facts["states"] <= 10

@@ -1,6 +1,7 @@
 """The operations behind TensorFlow's slots: from a URI to a store, under the scheme's policy."""
 
 import errno
+import time
 from collections.abc import Callable
 
 from tffs.base import ObjectStore, Stat
@@ -84,7 +85,7 @@ class Operations:
 
     def new_random_access_file(self, uri: str) -> FileReader:
         store, path = self.locate(uri)
-        told = recent_replies.take_size(store.backend, path, within=1)
+        told = recent_replies.take_size(store.backend, path, since=time.monotonic() - 1)
         as_of = changes.latest()
         reader, stat = access.open_reader(store, path, uri)
         reader.size_before_open = told.size if told else None

@@ -26,6 +26,8 @@ def without_scheme(uri: str) -> str:
 
 def clean(path: str) -> str:
     """Resolve `.`, `..` and repeated slashes by the text alone, as TensorFlow does. `..` stops at the top."""
+    if "//" not in (enclosed := f"/{path}/") and "/." not in enclosed:
+        return path
     names: list[str] = []
     for name in path.split("/"):
         if name not in UNREACHABLE:

@@ -25,6 +25,8 @@ _watcher = [True]  # Taken out by the thread that starts the watcher, and put ba
 def data_is_moving() -> None:
     global _is_moving
     _is_moving = True
+    if not _watcher:
+        return
     try:
         _watcher.pop()
     except IndexError:

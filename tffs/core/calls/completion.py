@@ -20,6 +20,7 @@ class Completion(Layer):
 
     def __init__(self, inner: Any) -> None:
         super().__init__(inner)
+        self.raw_paths = inner.raw_paths  # Every open asks, and `__getattr__` is slow.
         members = [inspect.getattr_static(unwrap(inner), name, None) for name in _LISTINGS | _CHANGES]
         if any(map(inspect.iscoroutinefunction, members)):
             _event_loop().running_loop()  # The first write may come at exit, when Python 3.12 starts no thread.

@@ -79,10 +79,10 @@ def note_size(backend: Any, path: str, stat: Stat) -> None:
     _last.size = weakref.ref(backend), path, stat, time.monotonic()
 
 
-def take_size(backend: Any, path: str, within: float = float("inf")) -> Stat | None:
-    """What this thread's last question was told about `path`, if that was its size. All answers are then dropped."""
-    size = _last.size
-    drop()
-    return (
-        size[2] if size and size[0]() is backend and size[1] == path and time.monotonic() < size[3] + within else None
-    )
+def take_size(backend: Any, path: str, since: float) -> Stat | None:
+    """What this thread's last question was told about `path`, if that was its size. All answers are then dropped.
+
+    A size that was told before `since`, which is a time of `time.monotonic`, does not count.
+    """
+    size, _last.reply, _last.size = _last.size, None, None
+    return size[2] if size and size[0]() is backend and size[1] == path and size[3] >= since else None

@@ -6,6 +6,7 @@ caller gets the beginning of it, and no sign that the rest is missing. So such a
 version that had this size, or one that has only grown since, or it fails with ABORTED.
 """
 
+import time
 from abc import ABC, abstractmethod
 
 from tffs.base import Stat
@@ -17,13 +18,15 @@ from tffs.core.read.versions import NO_MARK, Mark, replaced, same_version
 class FileReader(ABC):
     def __init__(self, backend: Backend, path: str, stat: Stat) -> None:
         self._backend, self._path, self._stat = backend, path, stat
+        self._opened_at = time.monotonic()
         self._mark = NO_MARK
         self._size_was_told = False
         self.size_before_open: int | None = None
 
     def fill(self, offset: int, buffer: memoryview) -> int:
         """Return a count that is short only at the end of the file."""
-        if told := recent_replies.take_size(self._backend, self._path):
+        # One of TensorFlow's threads may have asked for a size long ago, and now read a file that another has opened.
+        if told := recent_replies.take_size(self._backend, self._path, since=self._opened_at):
             if not same_version(self._stat, told):
                 self._move_to(told)
             self._size_was_told = True

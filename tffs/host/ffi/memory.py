@@ -10,15 +10,15 @@ from typing import Any
 _libc = ctypes.PyDLL(None)
 
 
-def _function(name: str, result: Any, *arguments: Any) -> Any:
+def function(name: str, result: Any, *arguments: Any) -> Any:
     return ctypes.PYFUNCTYPE(result, *arguments)((name, _libc))
 
 
-_madvise = _function("madvise", c_int, c_void_p, c_size_t, c_int)
-_calloc = _function("calloc", c_void_p, c_size_t, c_size_t)
-_aligned_alloc = _function("aligned_alloc", c_void_p, c_size_t, c_size_t)
-strdup = _function("strdup", c_void_p, c_char_p)
-free: Callable[[int], None] = _function("free", None, c_void_p)
+_madvise = function("madvise", c_int, c_void_p, c_size_t, c_int)
+_calloc = function("calloc", c_void_p, c_size_t, c_size_t)
+_aligned_alloc = function("aligned_alloc", c_void_p, c_size_t, c_size_t)
+strdup = function("strdup", c_void_p, c_char_p)
+free: Callable[[int], None] = function("free", None, c_void_p)
 
 MALLOC_ADDRESS = ctypes.cast(_libc.malloc, c_void_p).value
 FREE_ADDRESS = ctypes.cast(_libc.free, c_void_p).value

@@ -28,7 +28,7 @@ def use_library(library: ctypes.PyDLL) -> None:
 
 def set_status(address: int, code: Code, message: str) -> None:
     """Put a code and a message in the status at `address`."""
-    if stand_in := _stand_ins.get(address):
+    if _stand_ins and (stand_in := _stand_ins.get(address)):
         stand_in.code, stand_in.message = code, message
     else:
         _setters[0](address, code, message.replace("\0", "\\0").encode(errors="backslashreplace"))
