@@ -5,6 +5,7 @@ import re
 
 from tqdm import tqdm
 
+from tffs.core import paths
 from tffs.core.cache import access, settings
 from tffs.core.cache.disk import block
 from tffs.core.cache.disk.folder import Folder
@@ -61,7 +62,7 @@ def _warm(uri: str, directory: str | None, max_size: str | None) -> None:
     default = settings.checked(top)
     operations = lookup.binding_of(uri).operations
     if not isinstance(operations, Operations) or not operations.store.backend.remote:
-        raise CommandError(f"{uri.partition('://')[0]}:// is not a remote plugin, so it is never cached")
+        raise CommandError(f"{paths.scheme_of(uri)}:// is not a remote plugin, so it is never cached")
     store, path = operations.locate(top)
     usual = configured.settings if (configured := access.covering(store, path)) else default
     settings.cache(top, directory or usual.directory, max_size or usual.max_size, prefetch=False)

@@ -222,10 +222,10 @@ class Location:
         if self.store and end is not None and 0 <= (start or 0) < end:
             with self.in_store() as (store, path):
                 as_of, first = changes.latest(), start or 0
-                if not access.covering(store, path) and (reply := store.read_range(path, first, end - first)):
+                if reply := access.read_range(store, path, first, end - first):
                     # A plugin that wraps this scheme asks next which version it has read.
                     recent_replies.offer(store.backend, "stat", path, {path: reply[1]}, as_of)
-                    return reply[0]  # type: ignore[no-any-return]
+                    return reply[0]
         with self.open() as file:
             first, last, _step = slice(start, end).indices(file.size)
             file.seek(first)

@@ -4,9 +4,11 @@ import random
 
 import pytest
 
+import tffs
 from tests.core.cache.jobs import KINDS, MIB, ByReadInto, fill_with_old_entries, filled, new_job, space_in
 from tests.support.schemes import Scheme, noise, read_at
 from tffs.core.cache.disk import block, ledger
+from tffs.schemes import registry
 
 SIZE = 40_000
 
@@ -49,6 +51,21 @@ def test_full_cache_moves_no_more_for_small_ranges_than_no_cache(kind):
     plain, job = moved(Scheme(store)), new_job(store, max_size=2 * MIB)
     moved(job)
     assert moved(job) <= plain
+
+
+def test_full_cache_fetches_exactly_the_range_that_it_lacks(monkeypatch):
+    store = filled(ByReadInto, files := dataset("a", 4, 4 * MIB))
+    monkeypatch.setitem(registry.bindings, "lake", registry.prepare("lake", store, {}, origin="test"))
+    tffs.cache("lake://data", max_size=3.5 * MIB, prefetch=False)
+    view = tffs.filesystem("lake")
+    for _ in range(2):
+        store.fetched.clear()
+        for key, content in files.items():
+            assert view.cat_file(key, 3_500_000, 3_501_000) == content[3_500_000:3_501_000]
+    assert store.fetched == [1000] * 3
+    store["data/a/1"] = (new := noise(4 * MIB))
+    assert view.cat_file("data/a/1", 3_500_000, 3_500_010) == new[3_500_000:3_500_010]
+    assert view.cat_file("data/a/1", 0, 10) == new[:10], "the old version's first block is still on the disk"
 
 
 def test_other_jobs_data_goes_first_even_if_it_is_newer():

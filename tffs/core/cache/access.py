@@ -100,6 +100,11 @@ def open_reader(store: Store, path: str, uri: str) -> tuple[FileReader, Stat]:
     return slow_files.open_reader(store, path, uri) if store.backend.remote else store.open_reader(path)
 
 
+def read_range(store: Store, path: str, offset: int, size: int) -> tuple[bytes, Stat | None] | None:
+    """A range by one request, or None if it is to be read through a reader."""
+    return (covering(store, path) or store).read_range(path, offset, size)
+
+
 def stat(store: Store, path: str) -> Stat:
     prefix = covering(store, path)
     return prefix.catalog.stat(path) if prefix else store.stat(path)

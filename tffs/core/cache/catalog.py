@@ -34,7 +34,7 @@ class Catalog:
             return None
         return endpoint if isinstance(endpoint, str) else None
 
-    def identify(self, path: str) -> tuple[bytes, bytes]:
+    def _identify(self, path: str) -> tuple[bytes, bytes]:
         """The name of a file's blocks, and what must go into their tag besides the version.
 
         A plugin that does not name its endpoint could reach any store, so its tags hold a secret of this process. The
@@ -43,6 +43,9 @@ class Catalog:
         if (endpoint := self.endpoint(path)) is None:
             return digest(self._kind, None, self.settings.scheme, path), self._secret
         return digest(self._kind, endpoint, path), b""
+
+    def block_name(self, path: str, index: int) -> str:
+        return f"{self._identify(path)[0].hex()}-{index}"
 
     def is_current(self, path: str, asked_at: float) -> bool:
         """Whether what the store said about `path`, when it was asked at that moment, still counts."""
@@ -79,7 +82,7 @@ class Catalog:
 
     def learn(self, path: str, stat: Stat, asked_at: float) -> Version:
         """Record what the store has said about a file that is being opened."""
-        name, secret = self.identify(path)
+        name, secret = self._identify(path)
         name, tag = self._record(path, stat, asked_at, (name, tag_for(path, stat, asked_at, secret)))
         self.folder.eviction.note_own_file(name)
         return Version(self.settings, self.folder, path, stat, asked_at, name, tag)
@@ -89,7 +92,7 @@ class Catalog:
         is_telling = stat.size and not stat.is_dir and (stat.version or stat.mtime)
         if is_telling and self._ttl and asked_at >= self._made_at:
             if not self._record(path, stat, asked_at):
-                self.folder.eviction.note_own_file(self.identify(path)[0])
+                self.folder.eviction.note_own_file(self._identify(path)[0])
         elif (record := self.index.get(path)) and (is_telling or stat.is_dir or stat.size != record[0]):
             self.index.remove(path)
 

@@ -48,10 +48,10 @@ class SlowFileHint:
             self._files.add(uri)
         elif self._seconds >= _LONG_SECONDS and not self._is_given:
             self._is_given = True
-            scheme, _, latest = uri.partition("://")
+            scheme, latest = paths.scheme_of(uri), paths.without_scheme(uri)
             same_store = [name for name in self._files.copy() if name.startswith(f"{scheme}://{latest.split('/')[0]}/")]
             shared = os.path.commonprefix([uri, *same_store])  # noqa: RUF071 (commonpath would clean the URIs)
-            prefix = redact_uri(f"{scheme}://{paths.parent(shared.partition('://')[2].partition('?')[0])}")
+            prefix = redact_uri(f"{scheme}://{paths.parent(paths.without_scheme(shared).partition('?')[0])}")
             log.warning(
                 "tffs: this job has spent %.0f s waiting for small files, one or two at a time. To fetch them many at "
                 "once and keep them on disk, call tffs.cache(%r) before listing them, or put that URI in TFFS_CACHE",

@@ -1,5 +1,6 @@
 """One cached prefix of one store, and opening the files below it."""
 
+import itertools
 import time
 
 from tffs.base import Stat
@@ -40,6 +41,21 @@ class CachedPrefix:
         # A file that changes all the time is read without the cache.
         return (RangeReader(source), source.stat) if source else self.store.open_reader(path)
 
+    def read_range(self, path: str, offset: int, size: int) -> tuple[bytes, Stat | None] | None:
+        """As the store's, but only for a range that the disk neither has nor has room for."""
+        if not self.folder.has_refused:
+            return None
+        end = min(offset + size, known.size) if (known := self.catalog.current_stat(path)) else offset + size
+        blocks = itertools.chain([0], range(offset // block.SIZE, -(-end // block.SIZE)))  # An open needs the first.
+        names = (self.catalog.block_name(path, index) for index in blocks)
+        missing = next(itertools.filterfalse(self.folder.has, names), None)
+        if not missing or self.folder.has_room(missing, block.SIZE, self.settings.max_size, self.settings.began_ns):
+            return None
+        asked_at = time.monotonic()
+        if (reply := self.store.read_range(path, offset, size)) and reply[1]:
+            self.catalog.learn(path, reply[1], asked_at)
+        return reply
+
     def _known(self, path: str) -> CachedSource | None:
         version = self.catalog.current(path)
         return CachedSource(self.catalog, self.prefetcher, version) if version else None
@@ -66,7 +82,7 @@ class CachedPrefix:
     def _look_up(self, path: str) -> tuple[CachedSource, PlannedRange | None]:
         """Ask for the version. The same request fetches the start of the file, unless that may be on the disk."""
         buffer = None
-        if self.store.opens_by_reading(path) and not self.folder.has(f"{self.catalog.identify(path)[0].hex()}-0"):
+        if self.store.opens_by_reading(path) and not self.folder.has(self.catalog.block_name(path, 0)):
             buffer = block_buffer(FIRST_REQUEST if self.folder.has_refused else block.SIZE)
         self.catalog.index.remove(path)
         asked_at = time.monotonic()
