@@ -11,7 +11,7 @@ PARALLEL := -n $(WORKERS) --dist loadfile --no-loadscope-reorder
 # The tests start hundreds of interpreters, and each would compile TensorFlow anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo quick test lint tools stress matrix backends hdfs bench venv
+.PHONY: demo quick test lint tools mutations stress matrix backends hdfs bench venv
 
 demo: venv  ## Train, checkpoint, resume, export and run TFLite, on an S3 server on loopback
 	$(BIN)/python examples/demo.py
@@ -38,6 +38,9 @@ tools: ## Install MinIO (needs micromamba), Azurite (needs npm), vsftpd, Redis, 
 	scripts/install-azurite
 	scripts/environment-lowest
 	$(OLDEST)
+
+mutations: venv  ## Show that the compliance suite fails each plugin with a planted bug; ARGS=FILE.py tries new ones
+	$(BIN)/python -m tests.testing.mutations $(ARGS)
 
 stress: venv  ## Repeat interrupts, exits and faults at random moments
 	scripts/install-minio

@@ -4,9 +4,8 @@ import collections
 import re
 
 from tests.support.documents import blocks_in, text_of
-from tests.testing import broken_plugins, fragile_plugins  # noqa: F401 (they fill FAULTS)
 from tests.testing.checking import SCHEMES, check, run_pytest
-from tests.testing.faults import FAULTS
+from tests.testing.faults import all_faults
 from tffs.testing.spec import catalog
 
 MANUAL = text_of("docs/reference/compliance.md")
@@ -26,7 +25,7 @@ def test_areas_have_the_stated_number_of_cases():
 
 
 def test_stated_number_of_broken_plugins_is_true():
-    assert f"tested on {len(FAULTS)} plugins" in MANUAL
+    assert f"tested on {len(all_faults())} plugins" in MANUAL
 
 
 def test_example_of_a_failure_is_what_the_command_prints():

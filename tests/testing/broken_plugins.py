@@ -134,7 +134,8 @@ class ListsWholePaths(Folders):
 
 
 @caught_by(
-    "more_than_1000_entries_are_all_listed_matched_and_removed", "lacks ['0999', '1000', '1001', '1002', 'last']"
+    "more_than_1000_entries_are_all_listed_matched_and_removed",
+    "lacks ['m000998', 'm000999', 'm001000', 'm001001', 'm001002', 'sub', '~a']",
 )
 class FirstPageOnly(Cloud):
     remote = False
@@ -225,7 +226,7 @@ class ReadOnlyListsAGhost(tffs.ObjectStore):
         return [("ghost", tffs.Stat(size=1))] if prefix == "" else []
 
 
-@caught_by("remove_deletes_a_file", "delete_file('f')", "a hang", "in delete")
+@caught_by("remove_deletes_a_file", "delete_file('f')", "a hang", "in delete", timeout=10)
 class Deadlocks(Bare):
     def delete(self, key):
         if key.endswith("/f"):

@@ -16,7 +16,7 @@ SCHEMES = ("--import", "tests.testing.schemes")
 COSTLY = "more_than_1000 or random_operations"
 """These two cases make about half of all the requests."""
 
-CARRYING_BYTES = f"(reads or writes or scale or cost or faults or process or names) and not ({COSTLY})"
+CARRYING_BYTES = f"(reads or writes or scale or cost or faults or methods or process or names) and not ({COSTLY})"
 """For another transport or TLS. They carry names and bytes, and do not decide what a path or a listing means."""
 
 ONLY_IN_TENSORFLOW = "workloads or process or threads"

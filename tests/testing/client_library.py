@@ -16,11 +16,12 @@ class Client:
     def __init__(self, port):
         self.port, self.connection, self.lock = port, None, threading.Lock()
 
-    def request(self, reply_size=0):
+    def request(self, reply_size=0, timeout=None):
         """Receive that many bytes from the server, and throw them away."""
         with self.lock:
             try:
-                self.connection = self.connection or socket.create_connection(("127.0.0.1", self.port))
+                self.connection = self.connection or socket.create_connection(("127.0.0.1", self.port), timeout)
+                self.connection.settimeout(timeout)
                 self.connection.sendall(b"%d\n" % (left := reply_size + 1))
                 while left:
                     if not (count := len(self.connection.recv(min(left, _PIECE)))):

@@ -20,7 +20,7 @@ REWRITE = "rewrite_at_the_same_size_changes_the_version"
 # Outages.
 
 
-@caught_by("unexpected_error_inside_stat_is_not_a_missing_file", "turns every exception into FileNotFoundError")
+@caught_by("unexpected_error_inside_stat_is_not_a_missing_file", "a RuntimeError at line", "into FileNotFoundError")
 class AnyErrorIsAbsence(Bare):
     def stat(self, key):
         try:
@@ -160,7 +160,7 @@ class DeletesOnlyOnce(Folders):
 # Versions.
 
 
-@caught_by(REWRITE, "another version after the rewrite", "'3' again")
+@caught_by(REWRITE, "another version after the rewrite", "'143361' again")
 class VersionIsTheSize(Bare):
     def stat(self, key):
         return dataclasses.replace(stat := super().stat(key), version=str(stat.size))
@@ -210,7 +210,7 @@ class ListingDownloadsToLearnSizes(Networked):
         return entries
 
 
-@caught_by("calls_leave_no_descriptor_open", "a steady number of open files and connections")
+@caught_by("calls_leave_no_descriptor_open", "a steady number of open files, connections")
 class LeaksADescriptor(Bare):
     def put(self, key, data):
         os.open(os.devnull, os.O_WRONLY)

@@ -1,24 +1,21 @@
 """The suite finds each fault, and its message points at it."""
 
-import contextlib
-
 import pytest
 
-from tests.testing import fragile_plugins
+from tests.testing import fragile_plugins, sound_stores
 from tests.testing.broken_plugins import Raw
-from tests.testing.checking import SCHEMES, Report
-from tests.testing.faults import FAULTS
-from tffs.testing.run.runner import Runner
-from tffs.testing.run.settings import RunSettings
-from tffs.testing.spec import catalog
+from tests.testing.checking import COSTLY, SCHEMES, Report
+from tests.testing.faults import all_faults
+from tests.testing.mutations import first_failure, known_settings
 
-CASES = {case.name: case for case in catalog.all_cases()}
+FAULTS = all_faults()
 
 
-def run(scheme, case):
-    timeout = 10 if scheme == "deadlocks" else None
-    with contextlib.closing(Runner(f"{scheme}://", RunSettings.checked("abi", SCHEMES[1], [], timeout))) as runner:
-        return runner.run(CASES[case])
+def message_on(scheme):
+    fault = FAULTS[scheme]
+    failure = first_failure(scheme, fault.plugin, known_settings(fault.timeout), fault.case)
+    assert failure, f"{fault.case} did not fail"
+    return failure.message
 
 
 def test_there_are_enough_faults_on_both_levels():
@@ -26,15 +23,15 @@ def test_there_are_enough_faults_on_both_levels():
     assert len(raw) >= 15
     assert len(FAULTS) - len(raw) >= 45
     assert sum(plugin.__module__ == fragile_plugins.__name__ for plugin, *_ in FAULTS.values()) >= 20
+    for kind in (sound_stores.Database, sound_stores.Disk, sound_stores.Dataset):
+        assert sum(issubclass(plugin, kind) for plugin, *_ in FAULTS.values()) >= 10
 
 
 @pytest.mark.parametrize("scheme", FAULTS)
 def test_fault_is_caught_by_a_message_that_points_at_it(scheme):
-    _, case, words = FAULTS[scheme]
-    result = run(scheme, case)
-    assert result.outcome == "failed"
-    for word in (*words, "expected: ", "got: ", "rule: ", "steps:"):
-        assert word in result.message, result.message
+    message = message_on(scheme)
+    for word in (*FAULTS[scheme].words, "expected: ", "got: ", "rule: ", "steps:"):
+        assert word in message, message
 
 
 @pytest.mark.parametrize("scheme", ["cloud", "folders", "raw"])
@@ -46,8 +43,25 @@ def test_plugin_without_the_fault_has_no_failure(scheme):
     assert len(report.cases("passed")) >= 200
 
 
+@pytest.mark.parametrize("scheme", ["database", "disk"])
+def test_store_without_the_fault_passes_the_cases_that_catch_its_variants(scheme, tmp_path):
+    """`make mutations` runs the whole suite on them."""
+    cases = f"(methods or races or errors or cost or directory_named or directory_whose) and not ({COSTLY})"
+    report = Report(f"{scheme}://", *SCHEMES, "-k", cases, env={"STORE_FOLDER": str(tmp_path)})
+    report.assert_no_failure()
+    assert len(report.cases("passed")) >= 25
+
+
+def test_read_only_scheme_gets_reads_cost_threads_fork_and_faults(tmp_path):
+    report = Report("dataset://", *SCHEMES, "--reference", sound_stores.write_reference(tmp_path))
+    report.assert_no_failure()
+    catching = {fault.case for fault in FAULTS.values() if issubclass(fault.plugin, sound_stores.Dataset)}
+    assert catching <= report.cases("passed").keys()
+    assert len(report.cases("passed")) >= 65
+
+
 def test_model_shrinks_to_the_shortest_sequence():
-    message = run("renameleavesanemptyfile", "random_operations_agree_with_a_reference_model").message
+    message = message_on("renameleavesanemptyfile")
     steps = [line.split(". ", 1)[1].partition("(")[0] for line in message.partition("steps:\n")[2].splitlines()]
     assert steps[:2] == ["write", "rename"], message
     assert len(steps) == 3, message

@@ -143,6 +143,9 @@ def test_read_only_scheme_is_checked_on_its_data_which_may_be_one_file(place, tm
         (["memory://", "-k", "glob rename"], "cannot read -k"),
         (["memory://", "--known-failures", "nosuch.txt"], "cannot read the known failures"),
         (["memory://", "--stop-store", "true"], "give both"),
+        (["memory://", "--reference", "no/such"], "a local folder with files in it"),
+        (["memory://", "--reference", "README.md"], "a local folder with files in it"),
+        (["memory://", "--listing-size", "10"], "a whole number from 1003"),
         (["memory://", "--timeout", "0"], "positive number"),
         (["memory://", "--junit", "/dev/null/x.xml"], "cannot write"),
         (["local:///dev/null/x"], "cannot make a directory to work in: FAILED_PRECONDITION"),
@@ -194,3 +197,36 @@ def test_command_needs_neither_pytest_nor_hypothesis_nor_tensorflow(tmp_path):
     passed, skipped = json.loads(finished.stdout)["results"]
     assert (passed["outcome"], skipped["outcome"]) == ("passed", "skipped")
     assert "tffs-sdk[testing]" in skipped["message"]
+
+
+def test_listing_size_finds_a_store_that_stops_after_a_larger_page(tmp_path):
+    (module := tmp_path / "capped.py").write_text(
+        "import tffs\nfrom tests.testing.sound_plugins import Folders\n"
+        "class Capped(Folders):\n    remote = False\n"
+        "    def listdir(self, path): return super().listdir(path)[:1100]\n"
+        "tffs.register('capped', Capped)"
+    )
+    arguments = "capped://", "--import", module, "-k", "more_than_1000"
+    assert check(*arguments).returncode == 0
+    assert "which lacks" in check(*arguments, "--listing-size", 1200).stdout
+
+
+def test_reference_is_compared_on_a_scheme_that_can_be_written_too(tmp_path):
+    for folder in ("data", "copy"):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "f").write_text(folder)
+    (tmp_path / "copy/hollow").mkdir()
+    report = Report(f"local://{tmp_path}/data", "--reference", tmp_path / "copy", "-k", "reference and not model")
+    assert list(report.cases("failed")) == ["files_have_the_bytes_of_the_reference"]
+    assert [path.name for path in (tmp_path / "data").iterdir()] == ["f"]
+
+
+def test_checking_does_not_close_the_plugin_that_it_goes_on_using(tmp_path):
+    (module := tmp_path / "closing.py").write_text(
+        "import gc, time, tffs\nfrom tests.testing.sound_plugins import Bare\n"
+        "class Closing(Bare):\n"
+        "    def __tffs_close__(self): self.objects = None\n"
+        "    def put(self, key, data): gc.collect(); time.sleep(0.01); super().put(key, data)\n"
+        "tffs.register('closing', Closing)"
+    )
+    Report("closing://", "--import", module, "-k", "data_fails or is_built or exits_cleanly").assert_no_failure()

@@ -63,6 +63,18 @@ def test_option_adds_the_suite_to_any_run(tmp_path, workers):
     assert not (tmp_path / "new").exists()
 
 
+def test_suite_and_the_option_take_a_reference(tmp_path):
+    for folder, names in {"data": "a", "copy": "ab"}.items():
+        (tmp_path / folder).mkdir()
+        for name in names:
+            (tmp_path / folder / name).touch()
+    source = f"import tffs.testing; test_it = tffs.testing.suite('local://{tmp_path}/data', reference='copy')"
+    options = "--tffs-uri", f"local://{tmp_path}/data", "--tffs-reference", "data"
+    output = run_pytest(tmp_path, source, *options, "-k", "lists_what_the_reference")
+    assert "1 failed, 1 passed" in output
+    assert "lacks ['b']" in output
+
+
 def test_scheme_that_cannot_be_reached_fails_and_is_not_skipped(tmp_path):
     output = run_pytest(tmp_path, "", "--tffs-uri", "nosuch://", "-k", "negates")
     assert "2 failed" in output

@@ -18,6 +18,8 @@ def suite(
     known_failures: str | os.PathLike[str] | None = None,
     stop_store: str | None = None,
     start_store: str | None = None,
+    reference: str | os.PathLike[str] | None = None,
+    listing_size: int | None = None,
 ) -> Callable[..., None]:
     """A pytest test that runs every case on each URI. Assign it to a name that starts with `test_`.
 
@@ -30,6 +32,7 @@ def suite(
     from tffs.testing.run.settings import RunSettings
 
     settings = RunSettings.checked(driver, imports, libraries, timeout).with_commands(stop_store, start_store)
+    settings = settings.with_data(reference, listing_size)
     if plugin or options:
         settings = settings.with_plugin(plugin, options or {})
     return pytest_suite.build(uris, fixture, settings, known_failures)

@@ -10,7 +10,7 @@ from tffs.errors import cause_of, redact_uri
 from tffs.testing import command_line, known_failures, report
 from tffs.testing.run import selection
 from tffs.testing.run.runner import Runner
-from tffs.testing.run.settings import UnusableError
+from tffs.testing.run.settings import LISTING_SIZE, UnusableError
 from tffs.testing.spec import catalog
 from tffs.testing.spec.outcomes import FAILED, PASSED, Result
 
@@ -24,6 +24,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-x", "--exitfirst", action="store_true", help="stop at the first failure that is not known")
     parser.add_argument(
         "--known-failures", type=Path, metavar="FILE", help="cases that may fail without failing the run, one on a line"
+    )
+    parser.add_argument("--reference", metavar="FOLDER", help="a local folder that holds what the URI should hold")
+    parser.add_argument(
+        "--listing-size",
+        type=int,
+        metavar="N",
+        help=f"entries in the longest listing; give more than the store puts on a page (default {LISTING_SIZE})",
     )
     parser.add_argument("--json", action="store_true", help="print the results as JSON, and nothing else, on stdout")
     parser.add_argument("--junit", type=Path, metavar="FILE", help="also write the results as JUnit XML")
@@ -56,7 +63,8 @@ class _Check:
     def __init__(self, arguments: argparse.Namespace) -> None:
         self.errors: list[str] = []
         self._arguments = arguments
-        self._settings = command_line.settings_of(arguments).with_commands(arguments.stop_store, arguments.start_store)
+        settings = command_line.settings_of(arguments).with_commands(arguments.stop_store, arguments.start_store)
+        self._settings = settings.with_data(arguments.reference, arguments.listing_size)
         self._known = known_failures.read(arguments.known_failures)
         self._cases = selection.select(catalog.all_cases(), arguments.expression)
         self._progress = report.Progress(sys.stderr)
@@ -100,6 +108,8 @@ class _Check:
         runner.start()
         if runner.refusal:
             self._progress.say(f"  It is read-only, so it is checked on the data that it holds: {runner.refusal}")
+            if not self._settings.reference:
+                self._progress.say("  Only --reference FOLDER can show files that are missing from every answer.")
         for case in self._cases:
             result = runner.run(case)
             result = dataclasses.replace(result, known=result.outcome == FAILED and case.name in self._known)

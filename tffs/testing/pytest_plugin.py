@@ -14,6 +14,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--tffs-import", action="append", default=[], metavar="MODULE", help="as --import of `tffs check`")
     group.addoption("--tffs-load", action="append", default=[], metavar="LIBRARY", help="as --load of `tffs check`")
     group.addoption("--tffs-known-failures", metavar="FILE", help="as --known-failures of `tffs check`")
+    group.addoption("--tffs-reference", metavar="FOLDER", help="as --reference of `tffs check`")
+    group.addoption("--tffs-listing-size", type=int, metavar="N", help="as --listing-size of `tffs check`")
 
 
 class _Suite(pytest.Module):
@@ -30,6 +32,8 @@ class _Suite(pytest.Module):
             imports=option.tffs_import,
             libraries=option.tffs_load,
             known_failures=option.tffs_known_failures,
+            reference=option.tffs_reference,
+            listing_size=option.tffs_listing_size,
         )
         return module
 

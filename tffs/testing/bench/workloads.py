@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 from tffs.core.calls import metrics
+from tffs.core.paths import scheme_of
 from tffs.errors import Code, StatusError
 from tffs.testing.bench import shortcuts
 from tffs.testing.run import connect
@@ -74,7 +75,7 @@ def _timed(fs: Sandbox, name: str, operation: Callable[[T], int], subjects: Iter
         moved += operation(subject)
         seconds.append(time.perf_counter() - began)
         fs.steps.clear()
-    by_method = metrics.stats().get(connect.scheme_of(fs.root), {})
+    by_method = metrics.stats().get(scheme_of(fs.root), {})
     return {
         "name": name,
         "operations": len(seconds),

@@ -1,31 +1,26 @@
-"""What a plugin does when things go wrong: a write that fails, a reply that is lost, and an outage."""
+"""What a plugin does when things go wrong: a write that fails, a reply that is lost, an outage, a stall."""
 
 import errno
 import io
 from collections.abc import Callable, Collection
 from typing import Any, BinaryIO
 
-from tffs.core.calls import layer
+from tffs.base import Stat
+from tffs.core.operations import Operations
+from tffs.core.read.versions import same_version
 from tffs.errors import Code, StatusError
-from tffs.testing.faults.interception import NO_METHODS, intercepted
-from tffs.testing.faults.trial import through_an_outage
-from tffs.testing.run import connect
+from tffs.testing.drivers.methods import Methods, expect_the_same_file, needs_uploads
+from tffs.testing.faults.interception import intercepted, layered, operations_of, passing
+from tffs.testing.faults.outage import outage_for
+from tffs.testing.faults.strikes import Striker
+from tffs.testing.faults.trial import through_a_stall, through_an_outage
 from tffs.testing.spec import sample
 from tffs.testing.spec.catalog import case
 from tffs.testing.spec.outcomes import MismatchError, UnseenError, UnsupportedError
-from tffs.testing.spec.rules import ABORT, ABSENCE, OLD_OBJECT, OUTAGE, REPEAT, VERSION
-from tffs.testing.spec.sandbox import MIB, Sandbox, Tree, describe, noise
+from tffs.testing.spec.rules import ABORT, METHOD, OLD_OBJECT, OUTAGE, REPEAT, STALL, VERSION
+from tffs.testing.spec.sandbox import KIB, MIB, Sandbox, Tree, describe, noise
 
 OLD, NEW = b"the old content", b"new content, which is longer"
-
-
-def _needs_uploads(fs: Sandbox) -> None:
-    if (plugin := connect.plugin_of(fs.root)) is None:
-        raise UnseenError(NO_METHODS)
-    if not layer.defines(plugin, "start_upload"):
-        raise UnseenError("the plugin has no start_upload()")
-    if getattr(plugin, "part_size", 0) > fs.traits.part_size:
-        raise UnseenError(f"the plugin's parts are larger than {fs.traits.part_size // MIB} MiB")
 
 
 def _given(fs: Sandbox, tree: Tree) -> None:
@@ -92,7 +87,7 @@ def write_whose_data_fails_halfway_is_an_error_and_keeps_the_old_object(fs: Sand
 
 @case(ABORT)
 def upload_whose_part_fails_is_aborted_and_keeps_the_old_object(fs: Sandbox) -> None:
-    _needs_uploads(fs)
+    needs_uploads(fs)
     _given(fs, {"f": OLD})
     succeeded = _write_failing_data(fs, noise(fs.traits.part_size + 1000), ("upload.put_part", "put"))
     if "start_upload" in succeeded and "upload.abort" not in succeeded:
@@ -103,7 +98,7 @@ def upload_whose_part_fails_is_aborted_and_keeps_the_old_object(fs: Sandbox) -> 
 @case(OLD_OBJECT)
 def close_after_a_failed_append_keeps_the_old_object(fs: Sandbox) -> None:
     """A `with` block closes its file on the way out, also when one of its writes has raised."""
-    _needs_uploads(fs)
+    needs_uploads(fs)
     _given(fs, {"f": OLD})
     refusing = True
 
@@ -129,78 +124,31 @@ def _expect_old_object(fs: Sandbox, failed: str) -> None:
     fs.expect(fs.read("f"), OLD, what)
 
 
-# Errors that the plugin does not expect.
-
-
-class _UnusablePath(str):
-    """A path whose first use raises, which makes a failure inside a plugin that has no connection to cut."""
-
-    has_failed = False
-
-    def _use(self) -> str:
-        if not self.has_failed:
-            self.has_failed = True
-            raise RuntimeError("the suite made this call fail")
-        return str.__str__(self)
-
-    def __hash__(self) -> int:
-        return hash(self._use())
-
-    def __format__(self, specification: str) -> str:
-        return format(self._use(), specification)
-
-    def encode(self, *arguments: Any, **keywords: Any) -> bytes:
-        return self._use().encode(*arguments, **keywords)
-
-
-@case(ABSENCE, reads=sample.FILES, any_data=True)
-def unexpected_error_inside_stat_is_not_a_missing_file(fs: Sandbox) -> None:
-    path, *_ = sample.some_files(fs, smallest=1)
-    handed_out: list[_UnusablePath] = []
-
-    def spoil(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
-        if name != "stat":
-            return function(*arguments)
-        handed_out.append(_UnusablePath(arguments[0]))
-        return function(handed_out[-1])
-
-    with intercepted(fs.root, spoil):
-        fs.note("(from here on, stat() meets a RuntimeError when it first uses its path)")
-        code = fs.status(fs.exists, path)
-    if not any(path.has_failed for path in handed_out):
-        raise UnseenError("the plugin's stat() does not use its path in a way that the suite can make fail")
-    if code is Code.NOT_FOUND:
-        remark = "The plugin's stat() turns every exception into FileNotFoundError, so an outage would too."
-        raise MismatchError("an error other than NOT_FOUND, since the file exists", f"NOT_FOUND\n{remark}")
-
-
 # Versions.
 
 
 @case(VERSION)
 def rewrite_at_the_same_size_changes_the_version(fs: Sandbox) -> None:
-    seen = []
-
-    def watch(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
-        result = function(*arguments)
-        if name == "stat" and arguments[0].rpartition("/")[2] == "f":
-            seen.append(result)
-        return result
-
-    before = None
-    for content in (b"one", b"two", b"six", b"ten"):  # Several, so that two of them fall within one second.
-        fs.write("f", content)
-        with intercepted(fs.root, watch):
-            fs.stat("f")
-        now = seen[-1]
-        if before and now.version is not None and now.version == before.version:
+    methods = Methods(fs)
+    earlier: list[Stat] = []
+    # Several, so that two of them fall within one second.
+    for number, way in enumerate(["write", "write", "write", "remove and write", "rename", "copy"]):
+        content = bytes(70 * KIB) + bytes([number]) + bytes(70 * KIB)  # A digest of either end would miss the change.
+        if way == "remove and write":
+            fs.remove("f")
+        if way in ("rename", "copy"):
+            fs.replace("f", content, by=way)
+        else:
+            expect_the_same_file(methods.write("f", content), methods.stat("f"), "the result of put()")
+        now = methods.stat("f")
+        if now.version is not None and now.version in [stat.version for stat in earlier]:
             raise MismatchError("stat() to give another version after the rewrite", f"{now.version!r} again")
-        if before and now.version is None and now.mtime == before.mtime:
+        if earlier and same_version(earlier[-1], now):
             raise UnseenError(
                 "the plugin gives no version and the mtime did not change, so a rewrite at the same size can go "
                 "unnoticed; set Stat.version if the store has an ETag or a counter"
             )
-        before = now
+        earlier.append(now)
 
 
 # Changes whose reply is lost, and changes that meet an outage.
@@ -269,46 +217,101 @@ _change("copy_or_rename", ("copy", "rename", "put"), {"f": NEW, "h": OLD}, _copy
 
 @case(REPEAT)
 def upload_whose_replies_were_lost_can_be_repeated(fs: Sandbox) -> None:
-    _needs_uploads(fs)
+    needs_uploads(fs)
     content = noise(fs.traits.part_size + 1000)
     _with_a_lost_reply(fs, ("upload.put_part", "upload.complete"), lambda: fs.write("f", content), {"f": content})
 
 
 @case(OUTAGE)
 def outage_is_retried_and_is_not_a_finished_upload(fs: Sandbox) -> None:
-    _needs_uploads(fs)
+    needs_uploads(fs)
     content = noise(fs.traits.part_size + 1000)
     through_an_outage(fs, _UPLOADING, lambda: fs.write("f", content), lambda _: fs.expect_content("f", content))
 
 
-# Questions that meet an outage. On a read-only scheme these run on the data that it holds.
+# Questions that meet an outage or a stall. On a read-only scheme these run on the data that it holds.
+
+_READING = ("read", "read_into", "open_reader", "reader.read_into")
+_LISTING = ("scan", "list_page", "listdir")
+
+Question = tuple[Callable[[], object], str]
+"""A way to ask, and words for the answer."""
 
 
-def _expect_the_same_answer(fs: Sandbox, methods: Collection[str], ask: Callable[[], object], what: str) -> None:
-    answer = ask()
-    through_an_outage(fs, methods, ask, lambda got: fs.expect(got, answer, what))
-
-
-@case(OUTAGE, reads=sample.FILES, any_data=True)
-def outage_is_retried_and_is_not_a_missing_file(fs: Sandbox) -> None:
+def _length(fs: Sandbox) -> Question:
     path, *_ = sample.some_files(fs, smallest=1)
-    _expect_the_same_answer(fs, ("stat",), lambda: fs.stat(path).size, f"the length of {path!r}")
+    return lambda: fs.stat(path).size, f"the length of {path!r}"
 
 
-@case(OUTAGE, reads=sample.FILES, any_data=True)
-def outage_is_retried_and_is_not_a_short_file(fs: Sandbox) -> None:
+def _content(fs: Sandbox) -> Question:
     path, stat = max(sample.some_files(fs, smallest=1).items(), key=lambda file: file[1].size)
-    size, methods = min(stat.size, MIB), ("read", "read_into", "open_reader", "reader.read_into")
-    _expect_the_same_answer(fs, methods, lambda: fs.open(path, size).read(0, size)[0], f"the content of {path!r}")
+    size = min(stat.size, MIB)
+    return lambda: fs.open(path, size).read(0, size)[0], f"the content of {path!r}"
+
+
+def _listing(fs: Sandbox) -> Question:
+    sample.some_directories(fs)
+    return lambda: fs.listdir(""), "the listing"
+
+
+def _matches(fs: Sandbox) -> Question:
+    sample.some_directories(fs)
+    return lambda: len(fs.glob("*")), "the number of matches"
+
+
+def _asked(name: str, methods: Collection[str], question: Callable[[Sandbox], Question], stall: bool = False) -> None:
+    @case(STALL if stall else OUTAGE, name=name, reads=sample.FILES, any_data=True)
+    def check(fs: Sandbox) -> None:
+        ask, what = question(fs)
+        answer = ask()
+        (through_a_stall if stall else through_an_outage)(fs, methods, ask, lambda got: fs.expect(got, answer, what))
+
+
+_asked("outage_is_retried_and_is_not_a_missing_file", ("stat",), _length)
+_asked("outage_is_retried_and_is_not_a_short_file", _READING, _content)
+_asked("outage_is_retried_and_is_not_an_empty_listing", _LISTING, _listing)
+_asked("outage_is_retried_and_is_not_a_glob_without_matches", _LISTING, _matches)
+_asked("stall_ends_at_the_deadline_and_is_not_a_short_file", _READING, _content, stall=True)
+_asked("stall_ends_at_the_deadline_and_is_not_an_empty_listing", _LISTING, _listing, stall=True)
 
 
 @case(OUTAGE, reads=sample.FILES, any_data=True)
-def outage_is_retried_and_is_not_an_empty_listing(fs: Sandbox) -> None:
-    sample.some_directories(fs)
-    _expect_the_same_answer(fs, ("scan", "list_page", "listdir"), lambda: fs.listdir(""), "the listing")
+def outage_while_the_plugin_is_built_is_retried_and_is_not_an_empty_store(fs: Sandbox) -> None:
+    path, *_ = sample.some_files(fs, smallest=1)
+    original, (_, policy) = operations_of(fs.root), layered(fs.root, passing)
+
+    def length_in(operations: Operations) -> int | None:
+        """None if it is absent, which is right for a store that is private to each instance of the plugin."""
+        fs.note(f"stat({path!r}) on another instance of the plugin")
+        try:
+            return operations.stat(fs.uri(path)).size
+        except StatusError as error:
+            if error.code is not Code.NOT_FOUND:
+                raise
+            return None
+
+    def expect_the_usual(length: int | None) -> None:
+        fs.expect(length, usual, f"the length of {path!r}, on an instance that was built during an outage,")
+
+    try:
+        usual = length_in(Operations(original.scheme, original.find_factory, policy))
+    except StatusError as error:
+        raise UnseenError(f"a second instance of the plugin does not work: {describe(error)}") from None
+    built_in_the_outage = Operations(original.scheme, original.find_factory, policy)
+    through_an_outage(fs, (), lambda: length_in(built_in_the_outage), expect_the_usual)
+    expect_the_usual(length_in(built_in_the_outage))
 
 
-@case(OUTAGE, reads=sample.FILES, any_data=True)
-def outage_is_retried_and_is_not_a_glob_without_matches(fs: Sandbox) -> None:
-    sample.some_directories(fs)
-    _expect_the_same_answer(fs, ("scan", "list_page", "listdir"), lambda: len(fs.glob("*")), "the number of matches")
+@case(METHOD, any_data=True)
+def endpoint_and_check_options_do_not_ask_the_store(fs: Sandbox) -> None:
+    methods = Methods(fs, retries=0)
+    options = getattr(operations_of(fs.root).find_factory(), "keywords", {})
+    calls = {"__tffs_endpoint__": methods.key("f"), "check_options": dict(options)}
+    # A factory may have given the plugin other options than its own, which it is right to refuse.
+    names = [name for name in calls if methods.defines(name) and not fs.status(methods.call, name, calls[name])]
+    striker = Striker(outage_for(fs.settings, fs.note), (), fs.settings.timeout / 2)
+    with striker.strike(""):
+        failing = [name for name in names if fs.status(methods.call, name, calls[name])]
+    striker.close()
+    if failing or striker.strikes[0].was_noticed:
+        raise MismatchError(f"{' and '.join(failing or names)} to do no I/O", "a call that needs a connection")

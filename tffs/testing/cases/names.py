@@ -1,5 +1,8 @@
 """Names are literal: each is tried as a file and as a directory, beside the name that it is most often taken for."""
 
+import contextlib
+from collections.abc import Iterator, Sequence
+
 from tffs.errors import Code, StatusError
 from tffs.testing.spec.catalog import case
 from tffs.testing.spec.outcomes import UnsupportedError
@@ -38,16 +41,22 @@ NAMES = (
 )
 
 
+@contextlib.contextmanager
+def _unless_refused() -> Iterator[None]:
+    try:
+        yield
+    except StatusError as error:
+        if error.code is not Code.INVALID_ARGUMENT:
+            raise
+        raise UnsupportedError(f"the store refuses the name: {describe(error)}") from None
+
+
 def _name(trait: str, name: str, look_alike: str) -> None:
     @case(ONLY_NAMED, name=f"name_with_{trait}_is_literal")
     def check(fs: Sandbox) -> None:
-        try:
+        with _unless_refused():
             fs.write(look_alike, b"look-alike")
             fs.write(name, b"named")
-        except StatusError as error:
-            if error.code is not Code.INVALID_ARGUMENT:
-                raise
-            raise UnsupportedError(f"the store refuses the name: {describe(error)}") from None
         fs.expect_tree({name: b"named", look_alike: b"look-alike"})
         fs.copy(name, "copy")
         fs.remove(name)
@@ -61,6 +70,28 @@ def _name(trait: str, name: str, look_alike: str) -> None:
 
 for _row in NAMES:
     _name(*_row)
+
+
+def _directories(name: str, special: str, others: Sequence[str]) -> None:
+    """A store finds what lies below a directory by a pattern or by a range of keys, and either can be wrong."""
+
+    @case(ONLY_NAMED, name=name)
+    def check(fs: Sandbox) -> None:
+        kept = {f"{other}/{other}": b"kept" for other in others}
+        with _unless_refused():
+            fs.given({**kept, f"{special}/{special}": b"named"})
+        fs.expect_listing(special, [special])
+        fs.rename(special, "moved")
+        fs.expect_tree({**kept, f"moved/{special}": b"named"})
+        fs.rename("moved", special)
+        fs.rmtree(special)
+        fs.expect_tree(kept)
+
+
+_directories("directory_named_like_an_sql_pattern_holds_only_its_own", "a_%", ["ab%", "a_b"])
+_directories("directory_named_like_a_regular_expression_holds_only_its_own", "a.c+", ["abc", "abc+"])
+_directories("directory_with_a_capital_holds_only_its_own", "Run", ["run"])
+_directories("directory_whose_entry_sorts_after_every_letter_holds_it", "\U0001f600", [])
 
 
 @case(ONLY_NAMED)

@@ -6,28 +6,29 @@ import time
 import warnings
 
 from tffs.errors import Code, StatusError
+from tffs.testing.spec import sample
 from tffs.testing.spec.catalog import case
 from tffs.testing.spec.outcomes import MismatchError, UnseenError
 from tffs.testing.spec.rules import PROCESS
-from tffs.testing.spec.sandbox import Sandbox, Traits
+from tffs.testing.spec.sandbox import KIB, Sandbox
 
 _CHILD_SECONDS = 20
 _WRONG_BYTES = 100
 
 
-@case(PROCESS)
+@case(PROCESS, reads=sample.FILES, any_data=True)
 def forked_child_can_read(fs: Sandbox) -> None:
-    fs.given({"f": b"data"})
-    fs.expect_content("f", b"data")
-    fs.note("(fork, and read 'f' in the child)")
+    path, content = sample.pick(fs, sample.FILES, "notes.txt")
+    data = content[:KIB]
+    fs.open(path, KIB).expect(0, KIB, data)
+    fs.note(f"(fork, and read {path!r} in the child)")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)  # Forking beside threads is the point.
         child = os.fork()
     if not child:
         code = _WRONG_BYTES
         try:
-            quiet = Sandbox(fs.driver, fs.root, fs.settings, Traits(), lambda step: None)
-            code = 0 if quiet.read("f") == b"data" else code
+            code = 0 if fs.quiet().open(path, KIB).read(0, KIB)[0] == data else code
         except StatusError as error:
             code = error.code
         finally:
@@ -37,16 +38,18 @@ def forked_child_can_read(fs: Sandbox) -> None:
         raise UnseenError("the child has a store of its own, without this process's files")
     if code:
         got = f"signal {-code}" if code < 0 else Code(code).name if code <= max(Code) else "other bytes"
-        raise MismatchError("the child to read b'data'", got)
+        raise MismatchError("the child to read the file", got)
+    fs.open(path, KIB).expect(0, KIB, data)  # The child may have used, or closed, a connection of this process.
 
 
 def _wait(fs: Sandbox, child: int) -> int:
     began = noted = time.monotonic()
+    limit = min(_CHILD_SECONDS, fs.settings.timeout)
     while not (ended := os.waitpid(child, os.WNOHANG))[0]:
-        if time.monotonic() > began + _CHILD_SECONDS:
+        if time.monotonic() > began + limit:
             os.kill(child, signal.SIGKILL)
             os.waitpid(child, 0)
-            raise MismatchError("the child to read b'data'", f"a hang: no answer in {_CHILD_SECONDS} s")
+            raise MismatchError("the child to read the file", f"a hang: no answer in {limit:g} s")
         if time.monotonic() > noted + 0.5:
             fs.note("(wait for the child)")
             noted = time.monotonic()

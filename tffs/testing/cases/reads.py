@@ -1,11 +1,13 @@
 """Reads: the edges of every buffer, the end of a file, many threads, and a file that changes under its reader."""
 
 import random
+from collections.abc import Callable
 
 from tffs.errors import Code, StatusError
-from tffs.testing.spec.catalog import case
+from tffs.testing.spec.catalog import Body, case
 from tffs.testing.spec.outcomes import MismatchError, UnseenError
 from tffs.testing.spec.rules import GROWTH, HEADER, ONE_VERSION, READ, THREADS
+from tffs.testing.spec.sample import pick, spread
 from tffs.testing.spec.sandbox import KIB, MIB, Sandbox, Tree, describe, noise
 
 SMALL = noise(1000, seed=1)
@@ -13,36 +15,47 @@ LARGE = noise(4 * MIB + 300 * KIB + 7, seed=2)
 BLOCK = LARGE[: 256 * KIB]
 FILES: Tree = {"empty": b"", "small": SMALL, "block": BLOCK, "large": LARGE}
 
+_LONGEST_SCAN = 32 * MIB
 
-def _range(name: str, path: str, offset: int, size: int) -> None:
-    @case(READ, name=name, reads=FILES)
+
+def _case(rule: str, name: str | None = None) -> Callable[[Body], Body]:
+    return case(rule, name=name, reads=FILES, any_data=True)
+
+
+def _range(name: str, file: str, place: Callable[[int], tuple[int, int]]) -> None:
+    """`place` gives the offset and the count, for a file of that size."""
+
+    @_case(READ, name)
     def check(fs: Sandbox) -> None:
-        fs.open(path, size).expect(offset, size, FILES[path] or b"")
+        path, content = pick(fs, FILES, file)
+        offset, size = place(len(content))
+        fs.open(path, size).expect(offset, size, content)
 
 
-_range("read_of_the_first_byte_gives_only_it", "small", 0, 1)
-_range("read_of_the_last_byte_is_ok", "small", 999, 1)
-_range("read_in_the_middle_honours_the_offset", "small", 123, 456)
-_range("read_that_ends_at_the_end_is_ok", "small", 500, 500)
-_range("read_across_the_end_gives_the_tail", "small", 990, 100)
-_range("read_at_the_end_is_out_of_range", "small", 1000, 10)
-_range("read_beyond_the_end_is_out_of_range", "small", 5000, 10)
-_range("read_beyond_4_gib_does_not_wrap_around", "small", 2**32 + 5, 10)
-_range("read_with_a_huge_buffer_gives_the_small_file", "small", 0, 16 * MIB)
-_range("read_of_an_empty_file_is_out_of_range", "empty", 0, 1)
-_range("read_of_exactly_one_block_is_ok", "block", 0, len(BLOCK))
-_range("read_of_one_byte_more_than_a_block_is_out_of_range", "block", 0, len(BLOCK) + 1)
-_range("read_of_megabytes_is_not_cut_short", "large", 3, len(LARGE) - 3)
-_range("read_of_a_footer_needs_no_earlier_read", "large", len(LARGE) - 48, 48)
+_range("read_of_the_first_byte_gives_only_it", "small", lambda end: (0, 1))
+_range("read_of_the_last_byte_is_ok", "small", lambda end: (end - 1, 1))
+_range("read_in_the_middle_honours_the_offset", "small", lambda end: (min(123, end // 2), min(456, end // 2)))
+_range("read_that_ends_at_the_end_is_ok", "small", lambda end: (end - min(500, end), min(500, end)))
+_range("read_across_the_end_gives_the_tail", "small", lambda end: (max(end - 10, 1), 100))
+_range("read_at_the_end_is_out_of_range", "small", lambda end: (end, 10))
+_range("read_beyond_the_end_is_out_of_range", "small", lambda end: (end + 4000, 10))
+_range("read_beyond_4_gib_does_not_wrap_around", "small", lambda end: (2**32 + 5, 10))
+_range("read_with_a_huge_buffer_gives_the_small_file", "small", lambda end: (0, 16 * MIB))
+_range("read_of_an_empty_file_is_out_of_range", "empty", lambda end: (0, 1))
+_range("read_of_exactly_one_block_is_ok", "block", lambda end: (0, len(BLOCK)))
+_range("read_of_one_byte_more_than_a_block_is_out_of_range", "block", lambda end: (0, len(BLOCK) + 1))
+_range("read_of_megabytes_is_not_cut_short", "large", lambda end: (3, len(LARGE) - 3))
+_range("read_of_a_footer_needs_no_earlier_read", "large", lambda end: (max(end - 48, 1), 48))
 
 
 def _edge(label: str, edge: int) -> None:
-    @case(READ, name=f"read_across_the_{label}_boundary_is_exact", reads=FILES)
+    @_case(READ, f"read_across_the_{label}_boundary_is_exact")
     def check(fs: Sandbox) -> None:
-        reader = fs.open("large", 2)
+        path, content = pick(fs, FILES, "large", smallest=edge + 2)
+        reader = fs.open(path, 2)
         for offset, size in ((edge - 2, 2), (edge, 2), (edge - 1, 2)):
-            reader.expect(offset, size, LARGE)
-        fs.open("large", edge + 1).expect(0, edge + 1, LARGE)
+            reader.expect(offset, size, content)
+        fs.open(path, edge + 1).expect(0, edge + 1, content)
 
 
 for _label, _size in {"64_kib": 64 * KIB, "256_kib": 256 * KIB, "512_kib": 512 * KIB, "1_mib": MIB}.items():
@@ -50,77 +63,96 @@ for _label, _size in {"64_kib": 64 * KIB, "256_kib": 256 * KIB, "512_kib": 512 *
 _edge("4_mib", 4 * MIB)
 
 
-@case(READ, reads=FILES)
+@_case(READ)
+def ranges_across_the_whole_of_the_largest_file_are_exact(fs: Sandbox) -> None:
+    path, content = pick(fs, FILES, "large")
+    # An offset that wraps does so at a power of two.
+    for middle in (*spread(range(len(content))), *(1 << bits for bits in range(15, len(content).bit_length()))):
+        fs.open(path, 200).expect(max(middle - 100, 0), 200, content)
+
+
+@_case(READ)
 def read_of_no_bytes_is_ok(fs: Sandbox) -> None:
     fs.needs("abi", "TensorFlow's streams never pass on a read of no bytes")
-    for path, offset in (("small", 0), ("small", 500), ("empty", 0)):
+    path, content = pick(fs, FILES, "small")
+    for offset in (0, len(content) // 2):
         fs.open(path).expect(offset, 0, b"")
+    if not fs.traits.refusal:
+        fs.open("empty").expect(0, 0, b"")
 
 
-@case(READ, reads=FILES)
-def scan_in_tfrecord_steps_gives_every_byte(fs: Sandbox) -> None:
-    fs.expect(fs.read("large", 256 * KIB), LARGE, "the content")
+def _scan(name: str, file: str, step: int) -> None:
+    @_case(READ, name)
+    def check(fs: Sandbox) -> None:
+        path, content = pick(fs, FILES, file)
+        reader = fs.open(path, step)
+        for offset in range(0, min(len(content), _LONGEST_SCAN) + 1, step):
+            reader.expect(offset, step, content)
 
 
-@case(READ, reads=FILES)
-def scan_in_odd_steps_gives_every_byte(fs: Sandbox) -> None:
-    fs.expect(fs.read("large", 333_331), LARGE, "the content")
+_scan("scan_in_tfrecord_steps_gives_every_byte", "large", 256 * KIB)
+_scan("scan_in_odd_steps_gives_every_byte", "large", 333_331)
+_scan("scan_that_ends_on_a_step_ends_cleanly", "block", 64 * KIB)
 
 
-@case(READ, reads=FILES)
-def scan_that_ends_on_a_step_ends_cleanly(fs: Sandbox) -> None:
-    fs.expect(fs.read("block", 64 * KIB), BLOCK, "the content")
-
-
-@case(READ, reads=FILES)
+@_case(READ)
 def reads_may_go_backwards(fs: Sandbox) -> None:
-    reader = fs.open("large", 100)
-    for offset in range(len(LARGE) - 100, 0, -700 * KIB):
-        reader.expect(offset, 100, LARGE)
+    path, content = pick(fs, FILES, "large", smallest=200)
+    reader = fs.open(path, 100)
+    for offset in spread(range(len(content) - 100, 0, -1), 7):
+        reader.expect(offset, 100, content)
 
 
-@case(READ, reads=FILES)
+@_case(READ)
 def reads_may_jump_about(fs: Sandbox) -> None:
-    reader, chance = fs.open("large", 64 * KIB), random.Random(3)
+    path, content = pick(fs, FILES, "large")
+    reader, chance = fs.open(path, 64 * KIB), random.Random(3)
     for _ in range(12):
-        reader.expect(chance.randrange(len(LARGE)), chance.choice([1, 100, 70_000, 300_000]), LARGE)
+        reader.expect(chance.randrange(len(content)), chance.choice([1, 100, 70_000, 300_000]), content)
 
 
-@case(READ, reads=FILES)
+@_case(READ)
 def reader_still_works_after_the_end(fs: Sandbox) -> None:
-    reader = fs.open("small", 100)
-    for offset in (950, 1000, 1000, 0, 0):
-        reader.expect(offset, 100, SMALL)
+    path, content = pick(fs, FILES, "small")
+    reader = fs.open(path, 100)
+    for offset in (max(len(content) - 50, 1), len(content), len(content), 0, 0):
+        reader.expect(offset, 100, content)
 
 
-@case(READ, reads=FILES)
+@_case(READ)
 def two_readers_of_one_file_are_independent(fs: Sandbox) -> None:
-    one, other = fs.open("small", 10), fs.open("small", 10)
-    one.expect(0, 10, SMALL)
-    other.expect(500, 10, SMALL)
-    one.expect(10, 10, SMALL)
+    path, content = pick(fs, FILES, "small", smallest=20)
+    one, other, middle = fs.open(path, 10), fs.open(path, 10), len(content) // 2
+    one.expect(0, 10, content)
+    other.expect(middle, 10, content)
+    one.expect(10, 10, content)
     one.drop()
-    other.expect(510, 10, SMALL)
+    other.expect(middle + 10, 10, content)
 
 
-@case(READ, reads=FILES)
+@_case(READ)
 def readers_of_two_files_keep_them_apart(fs: Sandbox) -> None:
-    small, block = fs.open("small", 10), fs.open("block", 10)
+    files = dict(pick(fs, FILES, name) for name in ("small", "large"))
+    if len(files) < 2:
+        raise UnseenError("found no two files of different sizes")
+    readers = {path: fs.open(path, 10) for path in files}
     for offset in (0, 10):
-        small.expect(offset, 10, SMALL)
-        block.expect(offset, 10, BLOCK)
+        for path, content in files.items():
+            readers[path].expect(offset, 10, content)
 
 
-@case(THREADS, reads=FILES)
+@_case(THREADS)
 def one_reader_serves_many_threads(fs: Sandbox) -> None:
     fs.needs("abi", "TensorFlow's streams have one position; restoring a checkpoint covers this")
-    reader = fs.open("large")
-    fs.each(lambda index: reader.expect(index * 7 % 48 * 90_001, 50_000, LARGE), range(48))
+    path, content = pick(fs, FILES, "large", smallest=48)
+    reader, step = fs.open(path), min(len(content), len(LARGE)) // 48
+    fs.each(lambda index: reader.expect(index * 7 % 48 * step, 50_000, content), range(48))
 
 
-@case(THREADS, reads=FILES)
+@_case(THREADS)
 def many_threads_read_one_file_each_with_its_own_reader(fs: Sandbox) -> None:
-    fs.each(lambda index: fs.open("large", 50_000).expect(index * 250_007, 50_000, LARGE), range(16))
+    path, content = pick(fs, FILES, "large", smallest=16)
+    fs.each(lambda offset: fs.open(path, 50_000).expect(offset, 50_000, content), spread(range(len(content)), 16))
 
 
 @case(HEADER, reads=FILES)

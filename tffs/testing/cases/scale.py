@@ -1,8 +1,11 @@
 """Sizes at which a store changes its ways: more than one page of entries, and more than one part of an upload."""
 
+from tffs.errors import Code
 from tffs.testing.spec.catalog import case
 from tffs.testing.spec.rules import HEADER, LISTING, WRITE
 from tffs.testing.spec.sandbox import MIB, Sandbox, noise
+
+_TAKEN_OR_REFUSED = Code.OK, Code.INVALID_ARGUMENT
 
 
 def _expect_large(fs: Sandbox, path: str, content: bytes) -> None:
@@ -57,12 +60,14 @@ def large_file_survives_copy_and_rename(fs: Sandbox) -> None:
 @case(LISTING)
 def more_than_1000_entries_are_all_listed_matched_and_removed(fs: Sandbox) -> None:
     # One case, because making the files is what costs.
-    names = [f"{index:04}" for index in range(1003)]
+    names = [f"m{index:06}" for index in range(fs.settings.listing_size)]
     fs.each(lambda name: fs.write(name, b"x"), names)
-    fs.given({"last/f": b"x"})
-    fs.steps[:] = [f"(given the files {names[0]} to {names[-1]}, and last/f)"]
-    fs.expect_listing("", [*names, "last"])
-    fs.expect_matches("1*", names[1000:])
+    # By bytes one of these comes first and one last. Without case, or in a locale, they change places.
+    others = [name for name in ("Z", "~a") if fs.expect_status(_TAKEN_OR_REFUSED, fs.write, name, b"x") is Code.OK]
+    fs.given({"sub/f": b"x"})
+    fs.steps[:] = [f"(given the files {names[0]} to {names[-1]}, {', '.join(others)} and sub/f)"]
+    fs.expect_listing("", [*names, *others, "sub"])
+    fs.expect_matches("m001*", names[1000:2000])
     fs.expect_matches("*2", names[2::10])
     fs.rmtree("")
     fs.expect_absent("")

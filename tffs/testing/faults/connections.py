@@ -14,11 +14,14 @@ def open_connections() -> Iterator[socket.socket]:
 
     That leaves out listening sockets, and the unnamed pairs that wake an event loop or lead to the runner.
     """
+    return filter(_is_connection, open_sockets())
+
+
+def open_sockets() -> Iterator[socket.socket]:
     for descriptor in map(int, os.listdir("/proc/self/fd")):
         if descriptor >= _FIRST_AFTER_STDERR and (duplicate := _duplicate(descriptor)):
             with duplicate:
-                if _is_connection(duplicate):
-                    yield duplicate
+                yield duplicate
 
 
 def _duplicate(descriptor: int) -> socket.socket | None:

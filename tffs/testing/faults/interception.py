@@ -6,9 +6,12 @@ import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from tffs.core.calls.backend import Policy
+from tffs.core.calls.closing import Borrowed
 from tffs.core.calls.completion import Completion
 from tffs.core.calls.layer import Layer
 from tffs.core.operations import Operations
+from tffs.core.paths import scheme_of
 from tffs.schemes import registry
 from tffs.testing.run import connect
 from tffs.testing.spec.outcomes import UnseenError
@@ -21,7 +24,7 @@ _RETRIES = 3
 
 NO_METHODS = "raw tables and native plugins have no methods that the suite could watch or make fail"
 
-_LISTINGS = ("scan", "listdir")
+_LISTINGS = ("scan", "listdir", "delete_many")
 _ENTRIES_AT_ONCE = 100
 
 
@@ -38,24 +41,41 @@ def _eager(listing: Callable[..., Any]) -> Callable[..., Any]:
     """A generator makes no request until it is iterated, which would be after the interceptor has returned."""
 
     def started(*arguments: Any) -> Iterator[Any]:
-        entries = iter(listing(*arguments))
+        entries = iter(listing(*arguments) or ())  # A `delete_many` that leaves nothing may return None.
         return itertools.chain(list(itertools.islice(entries, _ENTRIES_AT_ONCE)), entries)
 
     return started
 
 
-@contextlib.contextmanager
-def intercepted(uri: str, interceptor: Interceptor) -> Iterator[None]:
-    """Within the block, the scheme's calls pass through `interceptor`. So do those of files opened in the block."""
-    if (plugin := connect.plugin_of(uri)) is None:
+def passing(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    """The interceptor that changes nothing."""
+    return function(*arguments)
+
+
+def operations_of(uri: str) -> Operations:
+    """The binding of a scheme that has a plugin. For any other, the case ends as skipped."""
+    if connect.plugin_of(uri) is None:
         raise UnseenError(NO_METHODS)
-    original = registry.bindings[connect.scheme_of(uri)]
-    assert isinstance(original.operations, Operations)
-    layer: Any = _Intercepting(Completion(plugin), interceptor)  # An async method has then finished when it returns.
-    policy = dataclasses.replace(original.operations.policy, retries=_RETRIES)
+    operations = registry.bindings[scheme_of(uri)].operations
+    assert isinstance(operations, Operations)
+    return operations
+
+
+def layered(uri: str, interceptor: Interceptor, **changes: Any) -> tuple[Any, Policy]:
+    """The scheme's plugin below `interceptor`, and its policy with few retries and any other `changes`."""
+    policy = dataclasses.replace(operations_of(uri).policy, **{"retries": _RETRIES, **changes})
+    # An async method has finished when `Completion` returns. The scheme goes on using the plugin, so it is not closed.
+    return Borrowed(_Intercepting(Completion(connect.plugin_of(uri)), interceptor)), policy
+
+
+@contextlib.contextmanager
+def intercepted(uri: str, interceptor: Interceptor, **changes: Any) -> Iterator[None]:
+    """Within the block, the scheme's calls pass through `interceptor`. So do those of files opened in the block."""
+    original = operations_of(uri)
+    layer, policy = layered(uri, interceptor, **changes)
     tables = registry.tables[original.scheme]
     tables.redirect(Operations(original.scheme, lambda: lambda: layer, policy))
     try:
         yield
     finally:
-        tables.redirect(original.operations)
+        tables.redirect(original)

@@ -19,7 +19,8 @@ class Strike:
 
     method: str
     error: Exception | None = None
-    was_refused: bool = False
+    was_noticed: bool = False
+    """Whether a connection is known to have been refused or silenced."""
     outlasted_the_outage: bool = False
 
 
@@ -66,6 +67,11 @@ class Striker:
             timer.cancel()
             self._end()
 
+    def wait(self) -> None:
+        """Until the call that is being struck has returned."""
+        with self._one_call_at_a_time:
+            pass
+
     def close(self) -> None:
         """End the outage and make no more. A call can still be running, since its caller may have met a deadline."""
         self._give_up()
@@ -83,7 +89,7 @@ class Striker:
         with self._switching():
             strike, self._current = self._current, None
             if strike:
-                strike.was_refused = self._outage.end()
+                strike.was_noticed = self._outage.end()
 
     @contextlib.contextmanager
     def _switching(self) -> Iterator[None]:

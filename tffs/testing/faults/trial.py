@@ -1,15 +1,16 @@
-"""Running one operation through an outage, and judging what came of it."""
+"""Running one operation through an outage or a stall, and judging what came of it."""
 
 import contextlib
 import itertools
 import time
 from collections.abc import Callable, Collection, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from tffs.errors import TRANSIENT, Code, StatusError, cause_of
 from tffs.testing.faults import advice
-from tffs.testing.faults.interception import intercepted
+from tffs.testing.faults.interception import intercepted, passing
 from tffs.testing.faults.outage import USE_COMMANDS, outage_for
+from tffs.testing.faults.stall import only_stall
 from tffs.testing.faults.strikes import Strike, Striker
 from tffs.testing.run import connect
 from tffs.testing.spec.outcomes import MismatchError, UnseenError, UnsupportedError
@@ -18,6 +19,8 @@ from tffs.testing.spec.sandbox import Sandbox, describe
 T = TypeVar("T")
 
 _SHARE_OF_THE_TIMEOUT = 2 / 3
+_STALL_DEADLINE = 0.6
+"""The scheme's `timeout` during a stall, in seconds. `tffs.io_timeout()` gives a third of it."""
 # A pool may hold many broken connections, and a client may pause before it connects again.
 _RECOVERY_ATTEMPTS, _RECOVERY_SECONDS = 5, 3.0
 
@@ -28,7 +31,7 @@ _has_outlasted_an_outage = False
 def through_an_outage(
     fs: Sandbox, methods: Collection[str], operation: Callable[[], T], check: Callable[[T], None]
 ) -> None:
-    """Cut the store off while `operation` calls the plugin's `methods`, or for all of it if the plugin is native.
+    """Cut the store off while `operation` calls the plugin's `methods`, or for all of it if there are none to watch.
 
     The operation may fail with a code that tffs retries. If it succeeds, `check` must accept its result.
     """
@@ -43,7 +46,7 @@ def through_an_outage(
     fs.note("(an outage begins)")
     failure = None
     try:
-        with intercepted(fs.root, striker.intercept) if is_plugin else striker.strike(""):
+        with intercepted(fs.root, striker.intercept) if is_plugin and methods else striker.strike(""):
             result = operation()
     except StatusError as error:
         failure = error
@@ -54,18 +57,54 @@ def through_an_outage(
     fs.note("(the outage is over)")
     _expect_recovery(fs, usual_status)
     if not failure:
-        try:
-            check(result)
-        except MismatchError as error:
-            raise MismatchError(error.expected, f"{error.got}{_blame(striker.strikes)}") from None
+        _judge_result(result, check, striker.strikes)
     if any(strike.outlasted_the_outage for strike in striker.strikes) and not failure:
         _has_outlasted_an_outage = True
         raise outlasted
     if not striker.strikes:
         raise UnseenError(f"no outage was made, because the operation called none of {', '.join(methods)}")
-    if not any(strike.error or strike.was_refused for strike in striker.strikes):
+    if not any(strike.error or strike.was_noticed for strike in striker.strikes):
         hint = "" if fs.settings.stop_store else f". If it has a server, {USE_COMMANDS}"
         raise UnseenError(f"no outage was made, because the plugin answered without a connection{hint}")
+
+
+def through_a_stall(
+    fs: Sandbox, methods: Collection[str], operation: Callable[[], T], check: Callable[[T], None]
+) -> None:
+    """As `through_an_outage`, but the store falls silent, and the operation must end near the scheme's deadline."""
+    longest = fs.settings.timeout / 3  # The other end may take as long again to repeat what was dropped.
+    striker = Striker(only_stall(_STALL_DEADLINE / 6), methods, longest)
+    usual_status = fs.status(fs.exists, "")
+    fs.note(f"(the store falls silent, and the scheme's timeout is {_STALL_DEADLINE} s)")
+    failure = None
+    try:
+        with intercepted(fs.root, striker.intercept, timeout=_STALL_DEADLINE):
+            result = operation()
+    except StatusError as error:
+        failure = error
+    finally:
+        if striker.strikes and striker.strikes[-1].method == "read_into":
+            striker.wait()  # Here tffs may have walked away, but it cannot when the buffer is TensorFlow's.
+        stuck = [strike.method for strike in striker.strikes if strike.outlasted_the_outage]
+        striker.close()
+    if stuck:
+        cause = "it does not bound its waits by tffs.io_timeout()" if fs.traits.remote else "it says `remote = False`"
+        raise MismatchError("an error at the deadline", f"a {stuck[0]}() that waited {longest:.0f} s, since {cause}")
+    if failure:
+        _judge_failure(failure, striker.strikes, is_plugin=True)
+    fs.note("(the store answers again)")
+    _expect_recovery(fs, usual_status)
+    if not any(strike.was_noticed for strike in striker.strikes):
+        raise UnseenError("no stall was made, because the plugin answered without a network connection")
+    if not failure:
+        _judge_result(result, check, striker.strikes)
+
+
+def _judge_result(result: T, check: Callable[[T], None], strikes: Sequence[Strike]) -> None:
+    try:
+        check(result)
+    except MismatchError as error:
+        raise MismatchError(error.expected, f"{error.got}{_blame(strikes)}") from None
 
 
 def _judge_failure(failure: StatusError, strikes: Sequence[Strike], is_plugin: bool) -> None:
@@ -94,9 +133,6 @@ def _blame(strikes: Sequence[Strike]) -> str:
 
 
 def _expect_recovery(fs: Sandbox, usual_status: Code) -> None:
-    def passing(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
-        return function(*arguments)
-
     deadline = time.monotonic() + _RECOVERY_SECONDS
     # The layer changes nothing here but the number of retries.
     with intercepted(fs.root, passing) if connect.plugin_of(fs.root) else contextlib.nullcontext():

@@ -11,17 +11,13 @@ from typing import Any
 from tffs.base import Filesystem, ObjectStore
 from tffs.core.calls.layer import unwrap
 from tffs.core.operations import Operations
+from tffs.core.paths import scheme_of
 from tffs.errors import cause_of
 from tffs.host.ffi import loader
 from tffs.schemes import available, registry
 from tffs.testing.drivers import Driver
 from tffs.testing.drivers.abi import AbiDriver
 from tffs.testing.run.settings import RunSettings, UnusableError
-
-
-def scheme_of(uri: str) -> str:
-    scheme, separator, _ = uri.partition("://")
-    return scheme if separator else ""
 
 
 def connect(uri: str, settings: RunSettings) -> Driver:

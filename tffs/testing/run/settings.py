@@ -10,6 +10,7 @@ from typing import Any
 
 DRIVERS = ("abi", "tensorflow")
 TIMEOUT = 45.0
+LISTING_SIZE = 1003
 
 Paths = Iterable[str | os.PathLike[str]]
 
@@ -30,6 +31,9 @@ class RunSettings:
     stop_store: str | None = None
     start_store: str | None = None
     """Shell commands that make an outage, for a client that the suite cannot cut off."""
+    reference: str | None = None
+    """A local folder that holds what the URI should."""
+    listing_size: int = LISTING_SIZE
 
     @classmethod
     def checked(cls, driver: str | None, imports: Paths, libraries: Paths, timeout: float | None) -> "RunSettings":
@@ -49,6 +53,14 @@ class RunSettings:
         if bool(stop_store) != bool(start_store):
             raise ValueError("give both the command that stops the store and the one that starts it, or neither")
         return replace(self, stop_store=stop_store, start_store=start_store)
+
+    def with_data(self, reference: str | os.PathLike[str] | None, listing_size: int | None) -> "RunSettings":
+        if reference is not None and not any(files for _, _, files in os.walk(reference, followlinks=True)):
+            raise ValueError(f"the reference must be a local folder with files in it, and {str(reference)!r} is not")
+        if listing_size is not None and (not isinstance(listing_size, int) or listing_size < LISTING_SIZE):
+            raise ValueError(f"the listing size must be a whole number from {LISTING_SIZE}, not {listing_size!r}")
+        folder = None if reference is None else os.path.abspath(reference)
+        return replace(self, reference=folder, listing_size=listing_size or LISTING_SIZE)
 
     def with_plugin(self, plugin: object, options: Mapping[str, object]) -> "RunSettings":
         module, name = sys.modules.get(getattr(plugin, "__module__", "")), getattr(plugin, "__name__", "")

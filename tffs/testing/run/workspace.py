@@ -108,7 +108,7 @@ class Workspace:
         storage = self._at(self._uri)
         try:
             try:
-                if not self._traits.refusal:
+                if not self._traits.refusal and case.area != "reference":
                     self._enter(storage, case)
                 case.body(storage)
             except StatusError as error:

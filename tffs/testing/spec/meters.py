@@ -1,12 +1,14 @@
 """Measuring what an operation costs this process, in ways that do not depend on how busy the machine is."""
 
 import contextlib
+import gc
 import os
+import resource
 import socket
 import struct
 import time
 import tracemalloc
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from tffs.testing.faults.connections import open_connections
@@ -22,16 +24,35 @@ def cpu_seconds(operation: Operation) -> float:
     return time.process_time() - before
 
 
-def bytes_allocated(operation: Operation) -> int:
-    """The most memory that Python held for it at one time."""
+@contextlib.contextmanager
+def tracing_memory() -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         if not tracemalloc.is_tracing():
             tracemalloc.start()
             stack.callback(tracemalloc.stop)
+        yield
+
+
+def bytes_allocated(operation: Operation) -> int:
+    """The most memory that Python held for it at one time."""
+    with tracing_memory():
         tracemalloc.reset_peak()
         before, _ = tracemalloc.get_traced_memory()
         operation()
         return tracemalloc.get_traced_memory()[1] - before
+
+
+def bytes_kept(operation: Operation) -> int:
+    """The memory that it left in use: in Python while that is traced, or in the whole process, which covers C code."""
+
+    def in_use() -> tuple[int, int]:
+        gc.collect()
+        pages = int(Path("/proc/self/statm").read_text().split()[1])
+        return tracemalloc.get_traced_memory()[0], pages * resource.getpagesize()
+
+    before = in_use()
+    operation()
+    return max(now - then for now, then in zip(in_use(), before, strict=True))
 
 
 def bytes_received(operation: Operation) -> int:
@@ -42,8 +63,8 @@ def bytes_received(operation: Operation) -> int:
     return max(_read_from_files() - from_files, from_connections)
 
 
-def open_descriptors() -> int:
-    return len(os.listdir("/proc/self/fd"))
+def descriptors_and_threads() -> int:
+    return len(os.listdir("/proc/self/fd")) + len(os.listdir("/proc/self/task"))
 
 
 def _read_from_files() -> int:

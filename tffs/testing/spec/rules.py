@@ -41,3 +41,11 @@ REPEAT = "tffs repeats a change after a transient failure, although the store ma
 VERSION = "A version changes whenever the content does. Readers and the disk cache rely on that."
 COST = "The cost of a call depends on what it asks for, and not on the size of the file."
 LEAK = "A call releases what it opens, since a training run makes millions of calls."
+GROWING_MEMORY = "Memory does not grow with the bytes that are read, since a training run reads terabytes."
+STALL = "A store that falls silent is an error at the deadline, and never a hang or a wrong answer."
+NO_ANSWER = "A method raises when it fails. An error that it turns into an answer loses data without a sign."
+OVERWRITE = (
+    "A reader beside an overwrite sees the old file or the new, and never none: a job restarts from its absence."
+)
+METHOD = "The docstrings in tffs/base.py say what each method of a plugin must do."
+REFERENCE = "The scheme holds exactly what the reference folder does."

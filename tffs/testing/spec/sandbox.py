@@ -6,7 +6,7 @@ import reprlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from tffs.base import Stat
 from tffs.errors import Code, StatusError, redact, redact_uri
@@ -29,6 +29,12 @@ _MOST_READ = 256 * MIB
 _brief = reprlib.Repr()
 _brief.maxlist = _brief.maxtuple = 12
 _brief.maxstring = _brief.maxother = 120
+
+
+class Ranges(Protocol):
+    """A file's right content, which may be too large to hold."""
+
+    def __getitem__(self, part: slice, /) -> bytes: ...
 
 
 @dataclass(frozen=True)
@@ -89,6 +95,10 @@ class Sandbox:
         """Log a step before it is taken, so that it is known even if the process dies in it."""
         self.steps.append(step)
         self._announce(step)
+
+    def quiet(self) -> "Sandbox":
+        """The same directory with a log of its own, for work whose steps would bury those of the case."""
+        return Sandbox(self.driver, self.root, self.settings, self.traits, lambda step: None)
 
     def release(self) -> None:
         while self._files:
@@ -167,6 +177,11 @@ class Sandbox:
 
     def append(self, path: str, *pieces: bytes) -> None:
         self.extend(path).finish(pieces)
+
+    def replace(self, path: str, content: bytes, by: str = "rename") -> None:
+        """Write under another name, and then `rename` or `copy` that."""
+        self.write("replacement", content)
+        self.call(f"{by}_file", "replacement", path)
 
     def read(self, path: str, step: int = MIB) -> bytes:
         """A whole file, read as `tf.io.read_file` does: until the plugin says that it has ended."""
@@ -284,7 +299,7 @@ class LoggedReader(LoggedFile):
             raise MismatchError(f"{proper.name} with {len(data):,} of {size:,} bytes", code.name)
         return data, code
 
-    def expect(self, offset: int, size: int, content: bytes) -> None:
+    def expect(self, offset: int, size: int, content: Ranges) -> None:
         """Reading a range gives that range of `content`."""
         what = f"the {size:,} bytes at offset {offset:,} of {self._path or '.'!r}"
         self._storage.expect(self.read(offset, size)[0], content[offset : offset + size], what)
