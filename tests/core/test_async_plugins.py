@@ -81,3 +81,20 @@ def test_raw_tables_refuse_an_asynchronous_method():
     status = Status()
     Tables(types.SimpleNamespace(delete_file=delete_file)).filesystem.delete_file(None, b"x://f", status.address)
     assert (status.code, "async def" in status.message) == (tffs.Code.INTERNAL, True)
+
+
+def test_the_first_use_may_come_when_no_thread_can_start(tmp_path):
+    code = """
+        import sys, threading
+        from tests.core.async_program import Asynchronous
+        from tests.support.schemes import Scheme
+
+        def refuse(thread):
+            raise RuntimeError("can't create new thread at interpreter shutdown")
+
+        threading.Thread.start = refuse
+        scheme = Scheme(Asynchronous(sys.argv[1]))
+        scheme.write("a", b"late")
+        print(scheme.read("a"))
+    """
+    assert run_python(code, str(tmp_path)).stdout == "b'late'\n"

@@ -1,11 +1,13 @@
 """Where the bytes of a copy travel, how parts are cut, and what a rename or a checkpoint's file leaves behind."""
 
 import time
+import types
 
 import pytest
 
+import tffs
 from tests.core.stores import Plain, Rich, Upload
-from tests.support.schemes import Scheme, fails, noise
+from tests.support.schemes import Scheme, fails, noise, operations_of
 from tests.testing.sound_plugins import Folders, entry
 
 DATA = noise(3_000_001)
@@ -166,3 +168,31 @@ def test_checkpoints_file_that_is_given_up_leaves_nothing(ending, monkeypatch):
         with fails("UNKNOWN"):
             scheme.rename_file(TEMPORARY, FINAL)
     assert ({key: store[key] for key in store.objects}, store.uploads) == ({FINAL: b"old"}, [])
+
+
+@pytest.mark.parametrize("action", ["copy", "append"])
+def test_no_single_copy_passes_5_gib_with_the_largest_parts(action):
+    size, copied = 6 << 30, []
+
+    class Huge(Rich):
+        part_size = 1 << 30
+
+        def copy(self, source, target):
+            copied.append(size)
+
+        def start_upload(self, key):
+            return types.SimpleNamespace(
+                copy_part=lambda index, source, offset, count, version: copied.append(count),
+                put_part=lambda index, data: None,
+                complete=lambda count: tffs.Stat(size=size + 4, version="new"),
+            )
+
+    (store := Huge()).objects["a"] = b"", tffs.Stat(size=size, version="old")
+    if action == "copy":
+        Scheme(store).copy_file("a", "b")
+    else:
+        writer = operations_of(store).new_appendable_file("x://a")
+        writer.append(b"more")
+        writer.close()
+    assert sum(copied) == size
+    assert max(copied) <= 5 << 30

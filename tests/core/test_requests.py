@@ -77,7 +77,7 @@ def write_one(operations, uri):
         ("get_matching_paths", "many/123*", 1, 1),
         ("get_matching_paths", "data/*/7", 1, 1),
         (write_one, "data/new", 5, 2),
-        ("recursively_create_dir", "data/new", 8, 3),
+        ("recursively_create_dir", "data/new", 7, 3),
         ("delete_file", "data/0/0", 2, 2),
         ("rename_file", "data/0/0 data/new", 7, 3),
         ("copy_file", "data/0/0 data/new", 6, 2),

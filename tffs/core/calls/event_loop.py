@@ -16,6 +16,8 @@ _BATCH = 1000
 
 _loops: dict[int, asyncio.AbstractEventLoop] = {}
 """By process. A child keeps its parent's, because closing that would disturb the parent's sockets."""
+_turns: dict[asyncio.AbstractEventLoop, threading.Lock] = {}
+"""For a loop whose thread could not start, as during Python 3.12's exit. Those who wait for it take turns to run it."""
 
 
 class _BlockingWork(tasks.Task[None]):
@@ -49,8 +51,7 @@ def running_loop() -> asyncio.AbstractEventLoop:
             try:
                 threading.Thread(target=_run_for_ever, args=(loop,), name="tffs-loop", daemon=True).start()
             except RuntimeError:
-                del _loops[process]
-                raise
+                _turns[loop] = threading.Lock()
     return _loops[process]
 
 
@@ -58,6 +59,14 @@ def _run_for_ever(loop: asyncio.AbstractEventLoop) -> None:
     while True:
         with contextlib.suppress(SystemExit, KeyboardInterrupt):  # The task that raised it reports it.
             loop.run_forever()
+
+
+def _wait_a_while(loop: asyncio.AbstractEventLoop, ended: threading.Event) -> bool:
+    if not (turn := _turns.get(loop)):
+        return ended.wait(cancellation.POLL_SECONDS)
+    with turn:
+        loop.run_until_complete(asyncio.sleep(0.002))
+    return ended.is_set()
 
 
 def wait_for(awaitable: Awaitable[T]) -> T:
@@ -74,12 +83,13 @@ def wait_for(awaitable: Awaitable[T]) -> T:
 
     loop.call_soon_threadsafe(begin)
     try:
-        while not ended.wait(cancellation.POLL_SECONDS):
+        while not _wait_a_while(loop, ended):
             progress.io_timeout()
             cancellation.check()
     except BaseException:
         loop.call_soon_threadsafe(lambda: started[0].cancel())
-        ended.wait()
+        while not _wait_a_while(loop, ended):
+            pass
         raise
     return started.pop().result()
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from tffs.base import Stat
 from tffs.core import paths
+from tffs.core.budget import Buffer
 from tffs.core.calls.backend import Backend
 from tffs.core.dirs import listing
 from tffs.core.dirs.deletion import delete_keys
@@ -27,6 +28,7 @@ from tffs.core.dirs.store import (
     write_all,
     wrong_kind,
 )
+from tffs.core.read.ahead import PlannedRange
 from tffs.core.write.checkpoint import TEMPORARY_NAME, CheckpointWriter
 from tffs.core.write.multipart import Multipart, is_worth_copying_in_parts
 from tffs.core.write.spool import Spool
@@ -35,6 +37,8 @@ from tffs.core.write.writer import BufferedWriter
 from tffs.errors import Code, StatusError, as_status
 
 _SMALL_SCAN = 2 * PAGE
+_OUT_OF_REACH = Code.PERMISSION_DENIED, Code.UNAUTHENTICATED
+"""How a probe fails above or beside a user's own folder. Azure says the second to a SAS for one directory."""
 
 
 class FlatDirectories(Store):
@@ -55,14 +59,41 @@ class FlatDirectories(Store):
         return bool(paths.depth(path) <= self.plugin.bucket_depth)
 
     def find(self, path: str) -> Stat | None:
+        try:
+            return self._probe(path)
+        except StatusError as error:
+            if error.code is Code.PERMISSION_DENIED and self._is_no_key(path):
+                return None
+            raise
+
+    def look_up(self, path: str, buffer: Buffer | None = None) -> tuple[Stat, PlannedRange | None]:
+        try:
+            return super().look_up(path, buffer)
+        except StatusError as error:
+            if not (buffer and error.code is Code.PERMISSION_DENIED and self._is_no_key(path)):
+                raise
+        return self._check_readable(path, None), None
+
+    def _probe(self, path: str) -> Stat | None:
         return None if self.is_top(path) else super().find(path)
+
+    def _probe_around(self, path: str) -> Stat | None:
+        return unless(_OUT_OF_REACH, self._probe, path)
+
+    def _is_no_key(self, path: str) -> bool:
+        """Whether listings explain a denial. With rights on `team/*` alone, `team` and missing keys may be denied."""
+        listed = unless(_OUT_OF_REACH, partial(list_keys, self.backend, path, delimited=True, limit=1))
+        if not listed:
+            return unless(_OUT_OF_REACH, self._below, path, 1) is not None
+        keys, is_whole = listed  # A page is sorted, so the key itself would come first.
+        return (is_whole or self.backend.defines("list_page")) and all(key != path for key, _ in keys)
 
     def _below(self, path: str, limit: int | None = None) -> Keys:
         return list_keys(self.backend, paths.as_prefix(path), limit=limit)[0]
 
     def _hadoop_marker(self, path: str) -> Keys:
         key = path + HADOOP_MARKER
-        found = None if self.is_top(path) else unless(Code.PERMISSION_DENIED, self.find, key)
+        found = None if self.is_top(path) else self._probe_around(key)
         return [(key, found)] if found and not found.size else []
 
     def _is_directory(self, path: str) -> bool:
@@ -142,7 +173,7 @@ class FlatDirectories(Store):
         """In one round trip: check that no parent is a file, and see what is at `path` and below it."""
         parents = self._parents(path)
         probes: list[partial[Any]] = [partial(self._below, path, 2), partial(self._hadoop_marker, path)]
-        probes += [partial(self.find, name) for name in (path, *parents)]
+        probes += [partial(self._probe, path), *(partial(self._probe_around, name) for name in parents)]
         below, marker, found, *above = self.each(partial(unless, Code.PERMISSION_DENIED), probes)
         for parent, stat in zip(parents, above, strict=True):
             if stat and self._kind(parent, stat) is not DIRECTORY:
@@ -199,7 +230,7 @@ class FlatDirectories(Store):
         found, _ = self._survey(path)
         if found:
             raise StatusError(Code.ALREADY_EXISTS, "it already exists")
-        if unless(Code.PERMISSION_DENIED, self._is_directory, paths.parent(path)) is False:
+        if unless(_OUT_OF_REACH, self._is_directory, paths.parent(path)) is False:
             raise missing(NO_PARENT)
         self._put_empty(f"{path}/")
 
@@ -208,11 +239,11 @@ class FlatDirectories(Store):
         if found and not found.is_dir:
             raise wrong_kind("it is not a directory", errno.ENOTDIR)
         if not found:
-            parents = self._parents(path)
-            exist = self.each(partial(unless, Code.PERMISSION_DENIED, self._is_directory), parents)
+            parents = [parent for parent in self._parents(path) if not self.is_top(parent)]
+            exist = self.each(partial(unless, _OUT_OF_REACH, self._is_directory), parents)
             absent = [parent for parent, exists in zip(parents, exist, strict=True) if exists is False]
             self._put_empty(f"{path}/")
-            self.each(self._put_empty, [f"{parent}/" for parent in absent])
+            self.each(partial(unless, _OUT_OF_REACH, self._put_empty), [f"{parent}/" for parent in absent])
         elif not self.is_top(path) and all(key != f"{path}/" for key, _ in below):
             # So that it outlives its files, as a directory that was asked for should.
             unless(Code.PERMISSION_DENIED, self._put_empty, f"{path}/")

@@ -36,7 +36,12 @@ class _Part:
 
 
 def is_worth_copying_in_parts(backend: Backend, size: int) -> bool:
-    return backend.defines("start_upload") and size >= 2 * _COPY_PARTS * backend.plugin.part_size
+    return backend.defines("start_upload") and size >= _largest_single_copy(backend)
+
+
+def _largest_single_copy(backend: Backend) -> int:
+    """S3 and others copy at most 5 GiB in one request, however large `part_size` is."""
+    return min(2 * _COPY_PARTS * int(backend.plugin.part_size), 5 << 30)
 
 
 class Multipart:
@@ -86,7 +91,7 @@ class Multipart:
     def build_on(self, stat: Stat, tail: Spool, is_ending: bool) -> Spool:
         """Begin with the object as it is in the store, and return what must follow: its uneven end, and then `tail`."""
         plugin = self._backend.plugin
-        if is_ending and tail.size < stat.size <= 2 * _COPY_PARTS * plugin.part_size:
+        if is_ending and tail.size < stat.size <= _largest_single_copy(self._backend):
             self._first_size = stat.size  # The common flush of a log: one part is copied, and only new bytes are sent.
         else:
             self._first_size = max(plugin.part_size, -(-stat.size // max(1, plugin.max_parts // 4)))
