@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable
 
 from benchmarks import report
-from benchmarks.report import NEW, OLD, PEER, Row, Rows
+from benchmarks.report import NEW, OLD, PEER, WITHOUT_LIBCURL, Row, Rows
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,7 +28,13 @@ class Group:
 
 
 def _with_each_provider(module: str) -> dict[str, str]:
-    return {PEER: f"{module} tensorflow_io", OLD: f"{module} tffs.auto", NEW: f"{module} tffs.auto"}
+    providers = {
+        PEER: "tensorflow_io",
+        OLD: "tffs.auto",
+        NEW: "tffs.auto",
+        WITHOUT_LIBCURL: "benchmarks.s3fs_transport",
+    }
+    return {contender: f"{module} {provider}" for contender, provider in providers.items()}
 
 
 FAST_LINK = Group(
@@ -38,12 +44,12 @@ FAST_LINK = Group(
     contenders=_with_each_provider("benchmarks.fast_link"),
     tables=report.against_tensorflow_io,
     rows={
-        "fast_one_file": Row("Read one 256 MB TFRecord file", 1),
+        "fast_one_file": Row("Read one 256 MB TFRecord file", 1.1),
         "fast_shards": Row("Read 16 shards of 16 MB", 1),
         "fast_small_files": Row("Read 400 files of 100 kB", 1),
-        "fast_one_file_busy": Row("Read one file while Python is busy", 0.9),
-        "fast_shards_busy": Row("Read 16 shards while Python is busy", 0.9),
-        "fast_small_files_busy": Row("Read 400 files while Python is busy", 0.9),
+        "fast_one_file_busy": Row("Read one file while Python is busy", 1),
+        "fast_shards_busy": Row("Read 16 shards while Python is busy", 1),
+        "fast_small_files_busy": Row("Read 400 files while Python is busy", 1),
     },
 )
 SLOW_LINK = Group(

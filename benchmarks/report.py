@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 PEER, OLD, NEW = "tensorflow-io", "tffs-2.16", "tffs"
+WITHOUT_LIBCURL = "tffs-s3fs"
 Measurement = dict[str, Any]
 
 
@@ -64,6 +65,7 @@ def against_tensorflow_io(results: Results, rows: Rows) -> str:
         "tensorflow-io": [results.seconds(name, PEER) for name in rows],
         "tffs, TF 2.16": [results.seconds(name, OLD) for name in rows],
         "tffs, TF 2.22": [results.seconds(name, NEW) for name in rows],
+        "tffs, TF 2.22, s3fs transport": [results.seconds(name, WITHOUT_LIBCURL) for name in rows],
         "Without TensorFlow": [results.seconds(name, "floor") for name in rows],
         "Speed-up, 2.16": [times(results.ratio(name, PEER, OLD)) for name in rows],
         "Speed-up, 2.22": [times(results.ratio(name, PEER, NEW)) for name in rows],

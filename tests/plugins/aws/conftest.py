@@ -3,6 +3,7 @@
 import dataclasses
 from concurrent.futures import ThreadPoolExecutor
 
+import fsspec.config
 import pytest
 
 import tffs
@@ -10,6 +11,22 @@ from tests.support import certificates, s3_servers
 from tests.support.fault_proxy import FaultProxy
 
 SCHEME = "s3test"
+ON_BOTH_TRANSPORTS = ("test_connections", "test_faults", "test_processes", "test_special_buckets")
+"""These files run on both transports in every test run. The others run on the second under `make stress`."""
+
+
+def pytest_generate_tests(metafunc):
+    file = metafunc.definition.path.stem
+    second = pytest.param("s3fs", marks=() if file in ON_BOTH_TRANSPORTS else pytest.mark.stress)
+    metafunc.parametrize("transport", ["libcurl"] if file == "test_libcurl" else ["libcurl", second], indirect=True)
+
+
+@pytest.fixture(autouse=True)
+def transport(request, monkeypatch):
+    """Choose the transport for every S3 plugin that the test makes, in this process or another."""
+    monkeypatch.setitem(fsspec.config.conf, "s3", {"transport": request.param})
+    monkeypatch.setenv("FSSPEC_S3_TRANSPORT", request.param)
+    return request.param
 
 
 @dataclasses.dataclass

@@ -95,6 +95,8 @@ def test_web_identity_is_honoured_and_an_outage_of_sts_is_retried(
     fields = "".join(f"<{name}>{value}</{name}>" for name, value in issued.items())
     result = f"<AssumeRoleWithWebIdentityResult><Credentials>{fields}</Credentials></AssumeRoleWithWebIdentityResult>"
     issuer.inject(reply(503), times=1)
+    passing = b"<ErrorResponse><Error><Code>IDPCommunicationError</Code></Error></ErrorResponse>"
+    issuer.inject(reply(400, passing), times=1)
     issuer.inject(reply(200, f"<Response>{result}</Response>".encode()))
     monkeypatch.setenv("AWS_ENDPOINT_URL_STS", issuer.url)
     monkeypatch.setenv("AWS_ROLE_ARN", "arn:aws:iam::123456789012:role/job")
@@ -104,6 +106,26 @@ def test_web_identity_is_honoured_and_an_outage_of_sts_is_retried(
     (aws_folder / "token").write_text("a.web.token")
     assert read(minio_bucket / "a") == b"1"
     assert signers(minio_bucket) == {issued["AccessKeyId"]}
+
+
+@pytest.mark.parametrize("setting", ["verify", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"])
+def test_one_setting_makes_the_store_and_sts_trust_a_private_ca(
+    tls_bucket, aws_folder, user, private_ca, monkeypatch, setting
+):
+    tls_bucket.put({"a": b"1"})
+    (aws_folder / "credentials").write_text(section("base", **user))
+    (aws_folder / "config").write_text(
+        "[default]\nrole_arn = arn:aws:iam::123456789012:role/job\nsource_profile = base"
+    )
+    monkeypatch.setenv("AWS_ENDPOINT_URL", tls_bucket.proxy.url)
+    monkeypatch.delenv("REQUESTS_CA_BUNDLE", raising=False)
+    tls_bucket.register(verify=None)
+    with pytest.raises(tf.errors.UnauthenticatedError, match=r"AWS credentials.*not trusted.*REQUESTS_CA_BUNDLE"):
+        read(tls_bucket / "a")
+    if setting != "verify":
+        monkeypatch.setenv(setting, private_ca.ca_file)
+    tls_bucket.register(verify=private_ca.ca_file if setting == "verify" else None)
+    assert read(tls_bucket / "a") == b"1"
 
 
 def test_a_containers_role_is_honoured(minio_bucket, aws_folder, issuer, new_session, monkeypatch):
@@ -125,7 +147,7 @@ def test_sso_is_honoured(minio_bucket, aws_folder, issuer, new_session):
     login = {"accessToken": "token", "expiresAt": issued["Expiration"]}
     (cache / f"{hashlib.sha1(start.encode()).hexdigest()}.json").write_text(json.dumps(login))
     # botocore finds the home folder when it is imported.
-    code = f"from tffs.plugins.s3 import S3; print(S3().stat('{minio_bucket.name}/a').size)"
+    code = f"import tffs; print(tffs.filesystem('s3').size('{minio_bucket.name}/a'))"
     env = {"HOME": str(aws_folder), "AWS_ENDPOINT_URL_SSO": issuer.url, **minio_bucket.proxy.env}
     assert run_python(code, env=env).stdout == "1\n"
     assert signers(minio_bucket) == {issued["AccessKeyId"]}
@@ -227,6 +249,34 @@ def test_a_user_who_may_only_put_objects_writes_files(minio_bucket):
     tf.io.write_file(minio_bucket / "d/small", b"1")
     write(minio_bucket / "d/large", bytes(9 << 20))
     assert (minio_bucket.get("d/small"), minio_bucket.get("d/large")) == (b"1", bytes(9 << 20))
+
+
+def test_a_user_with_rights_on_one_prefix_trains_there(minio_bucket):
+    listing = allow("ListBucket", minio_bucket.name) | {"Condition": {"StringLike": {"s3:prefix": ["team/*"]}}}
+    objects = allow("GetObject PutObject DeleteObject", f"{minio_bucket.name}/team/*")
+    minio_bucket.register(**minio_bucket.server.new_user(listing, objects))
+    team, keras = minio_bucket / "team", tf.keras
+    assert not gfile.exists(team)
+    model = keras.Sequential([keras.Input((2,)), keras.layers.Dense(1)])
+    model.compile("sgd", "mse")
+    backup = keras.callbacks.BackupAndRestore(f"{team}/backup")
+    model.fit(
+        tf.ones((2, 2)), tf.ones(2), verbose=0, callbacks=[keras.callbacks.ModelCheckpoint(f"{team}/m.keras"), backup]
+    )
+    assert gfile.stat(team).is_directory
+    assert gfile.listdir(team) == ["m.keras"]
+    assert tffs.latest_checkpoint(team) is None
+    with pytest.raises(tf.errors.PermissionDeniedError):
+        gfile.exists(minio_bucket / "other/a")
+
+
+def test_a_denial_hints_at_requester_pays_unless_that_is_set(minio_bucket):
+    minio_bucket.proxy.inject(error(403, "AccessDenied"))
+    for is_set in (False, True):
+        minio_bucket.register(requester_pays=is_set)
+        with pytest.raises(tf.errors.PermissionDeniedError) as caught:
+            read(minio_bucket / "a")
+        assert ("requester_pays=True" in caught.value.message) is not is_set
 
 
 def test_the_policy_in_the_docs_is_enough_for_checkpoints(minio_bucket):

@@ -10,10 +10,10 @@ import pytest
 import tensorflow as tf
 
 import tffs
+from tests.plugins.aws.direct import S3
 from tests.plugins.aws.files import read, write
 from tests.support.fault_proxy import error, reply
 from tests.support.processes import CHECKOUT
-from tffs.plugins.s3 import S3
 
 gfile = tf.io.gfile
 pytestmark = pytest.mark.every_version
@@ -260,6 +260,9 @@ def test_the_recipe_in_the_docs_clears_only_what_a_killed_save_leaves(minio_buck
         *final
     }
     assert len(temporary) >= 3
+    temporary |= {
+        name.replace("_temp/part", ".part") for name in temporary
+    }  # As TensorFlow names them on s3:// itself.
     minio_bucket.put(dict.fromkeys(temporary, b""))
     names["clear_leftovers"](minio_bucket / "run")
     assert minio_bucket.keys() == final

@@ -12,13 +12,12 @@ import pytest
 import tensorflow as tf
 
 import tffs
+from tests.plugins.aws.direct import S3, requests_of
 from tests.plugins.aws.files import read, write
 from tests.support import certificates
 from tests.support.fault_proxy import FaultProxy, error, reply
 from tests.support.processes import free_port
 from tffs.plugins.aws.keywords import read as read_keywords
-from tffs.plugins.aws.settings import Settings
-from tffs.plugins.s3 import S3
 
 gfile = tf.io.gfile
 
@@ -35,9 +34,8 @@ def setenv(monkeypatch):
 
 
 def url_for(bucket="data", region=None, **keywords):
-    """Where requests would go. Nothing connects."""
-    settings = Settings(read_keywords(keywords))
-    return settings.url_of(bucket, region)
+    """What goes before the key, once the store has said that the bucket is in `region`. Nothing connects."""
+    return requests_of(bucket, region, **keywords)[-1].url.removesuffix("/k")
 
 
 def write_in_every_way(bucket):
@@ -126,6 +124,7 @@ def test_keywords_win_over_fsspecs_configuration_which_wins_over_variables(seten
         ({"addressing_style": "host"}, "addressing_style must be one of auto, path, virtual"),
         ({"sse": "kms"}, "sse must be one of AES256"),
         ({"sse": "AES256", "kms_key_id": "k"}, "kms_key_id needs"),
+        ({"transport": "curl"}, "transport must be one of libcurl, s3fs"),
         ({"part_size": 64}, "part_size must be a number of bytes"),
         ({"acl": "public"}, "acl must be one of"),
         ({"storage_class": "cold"}, "storage_class must be one of STANDARD"),
@@ -319,7 +318,7 @@ def test_a_redirect_is_followed_once_for_each_bucket(minio_bucket):
 @pytest.mark.parametrize(("action", "requests"), [(read, 2), (gfile.stat, 3)])
 def test_a_wrong_clock_is_corrected(minio_bucket, action, requests):
     minio_bucket.put({"a": b"1"})
-    plugin = S3(endpoint_url=minio_bucket.proxy.url)
+    plugin = S3(endpoint_url=minio_bucket.proxy.url).inner
     plugin._client._clock_error = 3600
     tffs.register("s3test", plugin)
     assert action(minio_bucket / "a")

@@ -1,5 +1,1 @@
-"""The parts of the S3 plugin, whose entry point is `tffs.plugins.s3`."""
-
-from tffs.host.ffi import isolation
-
-isolation.preload("pycurl")
+"""What `tffs.plugins.s3` needs beside s3fs: its settings, its errors, and the transports that carry requests."""

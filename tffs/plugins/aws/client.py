@@ -1,267 +1,327 @@
-"""One request to S3: addressed, signed, and made again only to correct its region, credentials, date or checksum."""
+"""Calling s3fs: one `S3FileSystem` for each process and each set of keys, with a transport under it.
+
+s3fs and botocore build, sign and parse every request, and follow a bucket to its region. Once botocore has built a hot
+request, libcurl repeats it for other keys on the caller's thread. A reply to such a repeat that is not a plain success
+is handed to botocore, which goes on as if it had made the request.
+"""
 
 import base64
+import contextvars
+import dataclasses
 import functools
 import hashlib
-import hmac
+import importlib
+import importlib.util
 import io
+import logging
+import os
 import re
 import time
 import zlib
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from types import SimpleNamespace
-from typing import BinaryIO
+from typing import Any, BinaryIO
 from urllib.parse import quote, urlsplit
-from xml.etree import ElementTree
 
-import botocore.auth
 import botocore.exceptions
+import s3fs
+from aiobotocore.awsrequest import AioAWSResponse
+from botocore.config import Config
 
 from tffs import Code, StatusError
-from tffs.plugins.aws.connections import Host
-from tffs.plugins.aws.credentials import Credentials, Keys
-from tffs.plugins.aws.errors import BAD_CREDENTIALS, Refusal, tag_of
-from tffs.plugins.aws.keywords import REGION, Keywords
-from tffs.plugins.aws.settings import Settings, environment
-from tffs.plugins.aws.transfer import Destination, Payload, Reply
+from tffs.plugins.aws import errors, signing
+from tffs.plugins.aws.aiohttp_transport import AiohttpTransport
+from tffs.plugins.aws.buckets import cannot_stand_for_a_bucket, split_path
+from tffs.plugins.aws.credentials import CredentialChain, Keys
+from tffs.plugins.aws.errors import Refusal
+from tffs.plugins.aws.inline import move_to_loop, on_thread, runs_on_loop
+from tffs.plugins.aws.keywords import S3Keywords
+from tffs.plugins.aws.settings import AwsSettings, environment
+from tffs.plugins.aws.signing import RequestPattern
+from tffs.plugins.aws.transfer import LONGEST_DOCUMENT, Download, RequestBody, S3Reply, S3Request
 from tffs.plugins.network.dates import parse_date
 
-_METHODS = {
-    **dict.fromkeys(("HeadObject", "HeadBucket"), "HEAD"),
-    **dict.fromkeys(("GetObject", "ListObjectsV2"), "GET"),
-    **dict.fromkeys(("PutObject", "CopyObject", "UploadPart", "UploadPartCopy"), "PUT"),
-    **dict.fromkeys(("CreateMultipartUpload", "CompleteMultipartUpload", "DeleteObjects"), "POST"),
-    **dict.fromkeys(("DeleteObject", "AbortMultipartUpload"), "DELETE"),
+_HOT = ("HeadObject", "GetObject", "PutObject", "UploadPart")
+_RESULTS = {
+    "ListObjectsV2": b"ListBucketResult",
+    "ListBuckets": b"ListAllMyBucketsResult",
+    "CopyObject": b"CopyObjectResult",
+    "DeleteObjects": b"DeleteResult",
+    "CreateMultipartUpload": b"InitiateMultipartUploadResult",
+    "CompleteMultipartUpload": b"CompleteMultipartUploadResult",
 }
-_BUCKET = re.compile(r"[A-Za-z0-9._:-]{1,255}")
-_EMPTY_SHA256 = hashlib.sha256().hexdigest()
-_PIECE = 1 << 20
+"""botocore takes any XML with status 200 for a success, so a proxy's login page would be an empty listing."""
+_AWS_HOST = re.compile(r"https?://s3([.-][a-z0-9-]+)?\.amazonaws\.com(\.cn)?")
+_UNSIGNED_PAYLOAD = Config(s3={"payload_signing_enabled": False})
 _MOST_CORRECTIONS = 3
-_NOTHING: Mapping[str, str] = {}
 
 
-@dataclass(frozen=True, slots=True)
-class _Route:
-    region: str
-    host: Host
-    authority: str
-    path: str
+@dataclasses.dataclass(slots=True)
+class _S3Call:
+    """One operation, with what the transport needs and botocore does not know of."""
+
+    operation: str
+    bucket: str
+    key: str
+    parameters: dict[str, Any]
+    headers: dict[str, str]
+    body: RequestBody | None
+    download: Download | None
+    keys: Keys = None
+    reply: S3Reply | None = None
+    is_handed_back: bool = False
+    """Whether `reply` came to a repeat, and waits for botocore to ask for it."""
 
 
-def _pieces(payload: Payload) -> Iterator[bytes]:
-    payload.file.seek(0)
-    return iter(functools.partial(payload.file.read, _PIECE), b"")
+_current_call: contextvars.ContextVar[_S3Call] = contextvars.ContextVar("current_call")
 
 
-def _digest(payload: Payload, algorithm: str) -> bytes:
-    if algorithm == "crc32":
-        crc = 0
-        for piece in _pieces(payload):
-            crc = zlib.crc32(piece, crc)
-        return crc.to_bytes(4, "big")
-    total = hashlib.new(algorithm, usedforsecurity=False)
-    for piece in _pieces(payload):
-        total.update(piece)
-    return total.digest()
+def _is_safe_to_log(record: logging.LogRecord) -> bool:
+    """At DEBUG these libraries log session tokens, signatures and encryption keys."""
+    return record.levelno > logging.DEBUG or _current_call.get(None) is None
 
 
-class _Signer(botocore.auth.S3SigV4Auth):  # type: ignore[misc]
-    """Remembers the day's signing key, which botocore derives again for each request."""
-
-    def _sign(self, key: bytes, msg: str, hex: bool = False) -> bytes | str:
-        return hmac.new(key, msg.encode(), "sha256").hexdigest() if hex else _derived_key(key, msg)
+for _name in ("s3fs", "botocore.auth", "botocore.endpoint", "botocore.parsers"):
+    logging.getLogger(_name).addFilter(_is_safe_to_log)
 
 
-@functools.lru_cache(maxsize=64)
-def _derived_key(key: bytes, step: str) -> bytes:
-    return hmac.new(key, step.encode(), "sha256").digest()
-
-
-class Client:
-    def __init__(self, keywords: Keywords) -> None:
+class S3Client:
+    def __init__(self, keywords: S3Keywords) -> None:
         self._has_reached_store = False
         self._clock_error = 0.0
-        self._configure(keywords)
+        self._libcurl: Any = None
+        if keywords.transport != "s3fs" and importlib.util.find_spec("pycurl"):
+            self._libcurl = importlib.import_module("tffs.plugins.aws.libcurl_transport")
+        self._configure(AwsSettings(keywords))
 
-    def _configure(self, keywords: Keywords) -> None:
-        settings = Settings(keywords)
-        self.credentials = Credentials(settings)
-        self._hosts: dict[str, Host] = {}
-        self._routes: dict[str, _Route] = {}
+    def _configure(self, settings: AwsSettings) -> None:
+        self.credentials = CredentialChain(settings, self._send_to_token_service)
+        self._peer = functools.cache(settings.peer)
+        self._filesystem: tuple[Keys, Any] | None = None
+        self._aiohttp: AiohttpTransport | None = None
+        self._curl_by_origin: dict[str, Any] = {}
+        self._patterns: dict[tuple[str, str], tuple[RequestPattern, Any]] = {}
+        self._moved_buckets: set[str] = set()
         self._sends_crc32 = settings.sends_crc32
-        self.settings = settings  # Last, because other threads take it as the sign that the rest is new too.
+        # Last, because other threads take these as the sign that the rest is new too.
+        self._settings, self._pid = settings, os.getpid()
 
-    def follow_environment(self) -> None:
-        """Take up a corrected variable. Once settings have worked they stay, so that no job changes stores midway."""
-        if not self._has_reached_store and environment() != self.settings.environment:
+    def disconnect(self) -> None:
+        """Let go of the connections now. botocore's objects form cycles, which would keep them until a collection."""
+        self._configure(self._settings)
+
+    def settings(self) -> AwsSettings:
+        """It takes up a corrected variable. Once settings have worked they stay, so no job changes stores midway."""
+        if not self._has_reached_store and environment() != self._settings.environment:
             try:
-                self._configure(self.settings.keywords)
+                self._configure(AwsSettings(self._settings.keywords))
             except (ValueError, botocore.exceptions.BotoCoreError) as error:
                 raise StatusError(Code.INVALID_ARGUMENT, str(error)) from None
+        elif self._pid != os.getpid():  # The connections and the event loop are the parent's.
+            self.disconnect()
+        return self._settings
 
-    def request(
+    async def call(
         self,
         operation: str,
         path: str,
-        query: Mapping[str, str] = _NOTHING,
-        headers: Mapping[str, str] = _NOTHING,
         data: BinaryIO | None = None,
-        destination: Destination | None = None,
-    ) -> Reply:
-        """Return a successful reply, or raise `S3Error`."""
-        bucket, _, key = path.partition("/")
-        if not key and operation not in ("ListObjectsV2", "DeleteObjects"):  # It would create or delete the bucket.
+        download: Download | None = None,
+        headers: dict[str, str] | None = None,
+        **parameters: Any,
+    ) -> tuple[dict[str, Any], S3Reply]:
+        """Call an operation of S3's API. Return botocore's result, which a repeat leaves empty, and the reply.
+
+        A refusal raises `S3Error`. The call is made again only to correct its credentials, date or checksum.
+        """
+        endpoint = self.settings().endpoint
+        bucket, key = split_path(path) if path else ("", "")
+        if bucket.endswith(".mrap") and not endpoint:  # botocore would look for an ordinary bucket of that name.
+            raise cannot_stand_for_a_bucket(bucket)
+        if not key and not operation.startswith(("List", "DeleteObjects")):  # It would create or delete the bucket.
             raise StatusError(Code.INVALID_ARGUMENT, f"{operation} needs a key, and {bucket} is a bucket")
-        self.follow_environment()
-        payload = Payload(data, data.seek(0, io.SEEK_END), _METHODS[operation] == "PUT") if data else None
+        body = RequestBody(data, data.seek(0, io.SEEK_END)) if data else None
         corrections = 0
         while True:
-            route, keys = self._routes.get(bucket) or self._route(bucket), self.credentials.current()
-            sent = {**headers, **self._integrity(operation, payload)} if payload else headers
-            reply = self._send(operation, route, keys, key, query, sent, payload, destination)
+            checksum = _checksum(body.file, self._sends_crc32) if body else {}
+            call = _S3Call(operation, bucket, key, parameters, checksum | (headers or {}), body, download)
+            result = self._repeat(call)
+            if result is None:
+                await move_to_loop()
+                result = await self._call_s3fs(call)
             # tffs looks at a path before it changes it, so this also comes before any write to another key.
-            if "\\" in key and reply.headers.get("server", "").startswith("SeaweedFS"):
+            if "\\" in key and call.reply and call.reply.headers.get("server", "").startswith("SeaweedFS"):
                 raise StatusError(Code.INVALID_ARGUMENT, "SeaweedFS would take the backslash in this key for a slash")
-            if reply.status < 300:
+            if not isinstance(result, Refusal):
+                assert call.reply
                 self._has_reached_store = True
-                return reply
-            refusal = Refusal.parse(reply)
-            if refusal.is_missing_key:
-                self._has_reached_store = True
+                return result, call.reply
+            self._has_reached_store |= result.is_missing_key
             corrections += 1
-            if corrections > _MOST_CORRECTIONS or not self._correct(refusal, bucket, route, keys, sent):
-                raise refusal.error(operation, self.credentials)
+            if corrections > _MOST_CORRECTIONS or not await self._correct(result, call):
+                raise result.error(self.credentials, self._settings.keywords.may_need_requester_pays)
 
-    def _send(
-        self,
-        operation: str,
-        route: _Route,
-        keys: Keys,
-        key: str = "",
-        query: Mapping[str, str] = _NOTHING,
-        headers: Mapping[str, str] = _NOTHING,
-        payload: Payload | None = None,
-        destination: Destination | None = None,
-    ) -> Reply:
-        method = _METHODS[operation]
-        target = f"{route.path}/{escape(key)}" if key else route.path or "/"
-        parameters = "&".join([f"{name}={escape(value, '')}" for name, value in sorted(query.items())])
-        sent = {"host": route.authority, **self.settings.headers[operation], **headers}
-        encoding = sent.pop("accept-encoding", "identity")  # Proxies rewrite this header, so it is not signed.
-        if keys:
-            self._sign(method, target, parameters, sent, payload, route.region, keys)
-        sent["accept-encoding"] = encoding
-        if not payload and method in ("PUT", "POST"):
-            sent["content-length"] = "0"
-        return route.host.exchange(method, f"{target}?{parameters}" if query else target, sent, payload, destination)
+    def _repeat(self, call: _S3Call) -> dict[str, Any] | Refusal | None:
+        """Make a hot request as botocore last made it. None leaves the call to s3fs, with the reply if there is one."""
+        known = self._patterns.get((call.operation, call.bucket))
+        if not known or not self.credentials.are_current or runs_on_loop():
+            return None
+        (pattern, transport), keys = known, self.credentials.keys
+        if bool(keys) != bool(pattern.region):
+            return None
+        url = pattern.before_key + quote(call.key)
+        if call.operation == "UploadPart":
+            url += f"?partNumber={call.parameters['PartNumber']}&uploadId={quote(call.parameters['UploadId'], '')}"
+        request = S3Request(pattern.method, url, pattern.headers | call.headers, call.body, call.download)
+        if pattern.region:
+            signing.sign(request, pattern.region, keys, time.time() - self._clock_error)
+        call.keys, call.reply = keys, (reply := transport.exchange(request))
+        if reply and not reply.body and (reply.status < 300 or reply.status in (403, 404)):
+            return {} if reply.status < 300 else Refusal(call.operation, reply.status, {}, reply.headers)
+        call.is_handed_back = bool(reply)
+        return None
 
-    def document(
-        self,
-        operation: str,
-        path: str,
-        expected: str,
-        query: Mapping[str, str] = _NOTHING,
-        headers: Mapping[str, str] = _NOTHING,
-        data: BinaryIO | None = None,
-    ) -> ElementTree.Element:
-        return self.parse(operation, self.request(operation, path, query, headers, data), expected)
-
-    def parse(self, operation: str, reply: Reply, expected: str) -> ElementTree.Element:
-        """The XML of a reply. Its status does not show success: only a whole document of the expected kind does."""
+    async def _call_s3fs(self, call: _S3Call) -> dict[str, Any] | Refusal:
+        await self.credentials.update()
+        keys = self.credentials.keys
+        if call.operation == "ListBuckets" and not keys:
+            raise StatusError(Code.PERMISSION_DENIED, f"buckets cannot be listed with {self.credentials}")
+        call.keys = call.keys if call.is_handed_back else keys
+        parameters = {"Bucket": call.bucket, "Key": call.key, **call.parameters}
+        if call.body:
+            call.body.file.seek(0)
+            parameters["Body"] = call.body.file
+        token = _current_call.set(call)
         try:
-            root = ElementTree.fromstring(reply.body.lstrip())
-        except ElementTree.ParseError:
-            root = ElementTree.Element("")
-        if tag_of(root) == "Error":
-            raise Refusal.parse(reply).error(operation, self.credentials)
-        if tag_of(root) != expected:
-            raise StatusError(Code.UNAVAILABLE, f"{operation} got a reply that is not S3's; check the endpoint")
-        return root
+            filesystem = await self._filesystem_for(keys)
+            result: dict[str, Any] = await filesystem._call_s3(botocore.xform_name(call.operation), **parameters)
+        except Exception as error:
+            return errors.refusal_behind(error, call.operation, call.reply)
+        finally:
+            _current_call.reset(token)
+            call.download = None  # s3fs's errors form cycles that lead here, and would keep the caller's buffer alive.
+        assert call.reply
+        if _RESULTS.get(call.operation, b"") not in call.reply.body[:1000]:
+            raise errors.foreign_reply(call.operation)
+        return result
 
-    def _route(self, bucket: str, region: str | None = None) -> _Route:
-        if not _BUCKET.fullmatch(bucket):
-            raise StatusError(Code.INVALID_ARGUMENT, f"{bucket!r} is not the name of a bucket")
-        settings = self.settings
-        url = urlsplit(settings.url_of(bucket, region))
-        region = region or settings.region
-        authority = url.netloc.removesuffix(":443" if url.scheme == "https" else ":80")
-        origin = f"{url.scheme}://{authority}"
-        if not (host := self._hosts.get(origin)):
-            try:
-                host = Host(
-                    origin, settings.authorities_for(origin), settings.client_certificate, settings.proxy_for(origin)
-                )
-            except ValueError as error:
-                raise StatusError(Code.INVALID_ARGUMENT, str(error)) from None
-        route = self._routes[bucket] = _Route(region, self._hosts.setdefault(origin, host), authority, escape(url.path))
-        return route
+    async def _filesystem_for(self, keys: Keys) -> Any:
+        if not self._filesystem or self._filesystem[0] != keys:
+            identity = dict(zip(("key", "secret", "token"), keys or (None,) * 3, strict=False), anon=not keys)
+            filesystem = s3fs.S3FileSystem(
+                **identity, **self._settings.for_s3fs(), asynchronous=True, skip_instance_cache=True
+            )
+            filesystem.retries = 1  # It counts attempts.
+            events = (await filesystem.set_session()).meta.events
+            events.register_last("before-endpoint-resolution.s3", self._follow_moved_bucket)
+            events.register("before-sign.s3", self._add_headers)
+            events.register("before-send.s3", self._send)
+            self._filesystem = keys, filesystem
+        return self._filesystem[1]
 
-    def _integrity(self, operation: str, body: Payload) -> dict[str, str]:
-        if operation == "CompleteMultipartUpload":  # There a checksum would be that of the object.
-            return {"content-type": "application/xml"}
-        if self._sends_crc32 and operation != "DeleteObjects":
-            checksum = base64.b64encode(_digest(body, "crc32")).decode()
-            return {"x-amz-checksum-crc32": checksum, "x-amz-sdk-checksum-algorithm": "CRC32"}
-        return {"content-md5": base64.b64encode(_digest(body, "md5")).decode()}
-
-    def _sign(
-        self, method: str, path: str, query: str, headers: dict[str, str], body: Payload | None, region: str, keys: Keys
-    ) -> None:
-        """botocore signs a canonical request that is built here: its own way is slower, and logs the token."""
-        if not body:
-            payload = _EMPTY_SHA256
-        elif method == "POST" or self.settings.signs_payloads:
-            payload = _digest(body, "sha256").hex()
-        else:
-            payload = "UNSIGNED-PAYLOAD"  # The signature covers its checksum.
-        now = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(time.time() - self._clock_error))
-        headers["x-amz-content-sha256"], headers["x-amz-date"] = payload, now
-        if keys.token:
-            headers["x-amz-security-token"] = keys.token
-        names = sorted(headers)
-        lines = "".join([f"{name}:{' '.join(headers[name].split())}\n" for name in names])
-        signer, request = _Signer(keys, "s3", region), SimpleNamespace(context={"timestamp": now})
-        canonical = "\n".join((method, path, query, lines, ";".join(names), payload))
-        signature = signer.signature(signer.string_to_sign(request, canonical), request)
-        headers["authorization"] = (
-            f"AWS4-HMAC-SHA256 Credential={signer.scope(request)}, SignedHeaders={';'.join(names)}, "
-            f"Signature={signature}"
-        )
-
-    def _correct(self, refusal: Refusal, bucket: str, route: _Route, keys: Keys, sent: Mapping[str, str]) -> bool:
-        """Mend what the refusal blames, if that is in our hands. A `Location` is never followed to another host."""
-        region = refusal.region
-        if not region and refusal.blames_region:  # S3 names the region in any reply to HeadBucket, even in a refusal.
-            region = self._send("HeadBucket", route, keys).headers.get("x-amz-bucket-region")
-        if region and REGION.fullmatch(region) and self._route(bucket, region) != route:
-            return True
-        if refusal.name in BAD_CREDENTIALS or (refusal.status == 403 and not keys):
-            return self.credentials.renew(keys)
+    async def _correct(self, refusal: Refusal, call: _S3Call) -> bool:
+        """Mend what the refusal blames, if that is in our hands."""
+        if refusal.name in errors.BAD_CREDENTIALS or (refusal.status == 403 and not call.keys):
+            await move_to_loop()
+            return await self.credentials.renew(call.keys)
         if refusal.name == "RequestTimeTooSkewed" and (now := parse_date(refusal.headers.get("date"))):
             self._clock_error = time.time() - now
             return True
-        if "x-amz-checksum-crc32" in sent and _is_about_checksums(refusal):
+        if "x-amz-checksum-crc32" in call.headers and refusal.is_about_checksums:
             self._sends_crc32 = False
             return True
         return False
 
+    # The rest handles botocore's events.
 
-def _is_about_checksums(refusal: Refusal) -> bool:
-    """Whether the store does not know CRC32, as opposed to finding it wrong."""
-    if refusal.name in ("BadDigest", "XAmzContentChecksumMismatch"):
-        return False
-    is_invalid = refusal.name in ("InvalidArgument", "InvalidRequest") or "checksum" in str(refusal.fields).lower()
-    return refusal.status == 501 or (refusal.status == 400 and is_invalid)
+    def _follow_moved_bucket(self, builtins: dict[str, Any], **_: Any) -> None:
+        """Jobs name AWS itself in S3_ENDPOINT, and a bucket in another region must still be reachable."""
+        has_moved = (
+            builtins["AWS::Region"] != self._settings.region or _current_call.get().bucket in self._moved_buckets
+        )
+        if has_moved and _AWS_HOST.fullmatch(self._settings.endpoint or ""):
+            builtins["SDK::Endpoint"] = None
+
+    def _add_headers(self, request: Any, operation_name: str, **_: Any) -> None:
+        if operation_name != (call := _current_call.get()).operation:
+            return
+        if operation_name == "DeleteObjects":  # It must have a checksum, and older stores know only MD5.
+            del request.headers["x-amz-checksum-crc32"], request.headers["x-amz-sdk-checksum-algorithm"]
+            call.headers = _checksum(io.BytesIO(request.body), is_crc32=False)
+        for name in call.headers.keys() - {"accept-encoding"}:  # Proxies rewrite that one, so it is not signed.
+            request.headers[name] = call.headers[name]
+        if call.body and not self._settings.signs_payloads:  # The signature covers its checksum.
+            request.context["client_config"] = _UNSIGNED_PAYLOAD
+
+    async def _send(self, request: Any, event_name: str, **_: Any) -> Any:
+        """Within a call, botocore may also open a session on a directory bucket, or ask for a bucket's region."""
+        call, outgoing = _current_call.get(), _outgoing(request)
+        if event_name.endswith(".HeadBucket"):  # Only its headers count. After a redirect botocore would ask for ever.
+            return _incoming(request, S3Reply(200, (await self._carry(outgoing)).headers))
+        if not event_name.endswith(f".{call.operation}"):
+            return _incoming(request, await self._carry(outgoing))
+        if not call.is_handed_back:
+            outgoing.headers["accept-encoding"] = call.headers.get("accept-encoding", "identity")
+            outgoing = dataclasses.replace(outgoing, body=call.body or outgoing.body, download=call.download)
+            call.reply = await self._carry(outgoing, call if call.operation in _HOT else None)
+        assert call.reply
+        call.is_handed_back = False
+        if call.reply.status == 301:
+            self._moved_buckets.add(call.bucket)
+        return _incoming(request, call.reply)
+
+    async def _send_to_token_service(self, request: Any, **_: Any) -> Any:
+        return _incoming(request, await self._carry(_outgoing(request), is_store=False))
+
+    async def _carry(self, request: S3Request, hot: _S3Call | None = None, is_store: bool = True) -> S3Reply:
+        url = urlsplit(request.url)
+        peer = self._peer(f"{url.scheme}://{url.netloc}", is_store)
+        # botocore signs by the machine's clock. A session on a directory bucket has other keys, and another scope.
+        if self._clock_error and is_store and (region := signing.signing_region(request)):
+            signing.sign(request, region, self.credentials.keys, time.time() - self._clock_error)
+        # Before Python 3.11, asyncio cannot speak TLS inside the TLS of a proxy.
+        if self._libcurl and (hot or (peer.proxy and peer.proxy.scheme == "https")):
+            if not (transport := self._curl_by_origin.get(peer.origin)):
+                transport = self._curl_by_origin[peer.origin] = self._libcurl.CurlTransport(peer)
+            if hot and not self._settings.signs_payloads and (pattern := RequestPattern.of(request, hot.key)):
+                self._patterns[hot.operation, hot.bucket] = pattern, transport
+            reply: S3Reply | None = await on_thread(transport.exchange, request, 0 if hot else LONGEST_DOCUMENT)
+            if reply:
+                return reply
+        self._aiohttp = self._aiohttp or AiohttpTransport()
+        return await self._aiohttp.exchange(peer, request)
 
 
-def escape(text: str, safe: str = "/") -> str:
-    try:
-        return quote(text, safe)
-    except UnicodeEncodeError:
-        raise StatusError(Code.INVALID_ARGUMENT, "an S3 key must be valid UTF-8") from None
+def _checksum(file: BinaryIO, is_crc32: bool) -> dict[str, str]:
+    file.seek(0)
+    pieces = iter(functools.partial(file.read, 1 << 20), b"")
+    if is_crc32:
+        crc = functools.reduce(lambda so_far, piece: zlib.crc32(piece, so_far), pieces, 0)
+        checksum = base64.b64encode(crc.to_bytes(4, "big")).decode()
+        return {"x-amz-checksum-crc32": checksum, "x-amz-sdk-checksum-algorithm": "CRC32"}
+    md5 = hashlib.md5(usedforsecurity=False)
+    for piece in pieces:
+        md5.update(piece)
+    return {"content-md5": base64.b64encode(md5.digest()).decode()}
 
 
-def version_of(etag: str | None) -> str | None:
-    """Stores quote an ETag in some replies and not in others."""
-    return (etag or "").removeprefix("W/").strip('"') or None
+def _outgoing(prepared: Any) -> S3Request:
+    """One of botocore's requests, for a transport. Only a body that is a document comes with it."""
+    headers = {
+        name.lower(): text.decode() if isinstance(text, bytes) else text for name, text in prepared.headers.items()
+    }
+    headers.pop("expect", None)  # Waiting for the server's leave to send would cost a round trip.
+    document = prepared.body.encode() if isinstance(prepared.body, str) else prepared.body
+    body = RequestBody(io.BytesIO(document), len(document), False) if isinstance(document, bytes) else None
+    return S3Request(prepared.method, prepared.url, {"accept-encoding": "identity"} | headers, body)
+
+
+def _incoming(prepared: Any, reply: S3Reply) -> Any:
+    """A transport's reply, for botocore. S3 sends white space while it works, which XML does not allow at its start."""
+
+    async def read() -> bytes:
+        return reply.body.lstrip()
+
+    raw_headers = [(name.encode(), text.encode(errors="replace")) for name, text in reply.headers.items()]
+    return AioAWSResponse(
+        prepared.url, reply.status, reply.headers, SimpleNamespace(read=read, raw_headers=raw_headers)
+    )

@@ -1,128 +1,118 @@
 """botocore's credential chain, with a bound on every wait and errors that never look like a missing file."""
 
-import threading
+import asyncio
+import contextvars
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
-import botocore.config
 import botocore.credentials
 import botocore.exceptions
-import botocore.session
+from aiobotocore.config import AioConfig
 
 from tffs import Code, StatusError, io_timeout
-from tffs.plugins.aws.settings import Settings
-from tffs.plugins.process import ThisProcess
+from tffs.plugins.aws.settings import AwsSettings, new_session
 
 _SEARCH_INTERVAL = 10.0  # A search that finds nothing waits for the instance metadata service.
 _STILL_GOOD = 600
 """While keys have this many seconds left, requests use them and do not wait for the next ones."""
-_TRANSIENT = (botocore.exceptions.ConnectionError, botocore.exceptions.HTTPClientError)
+_PASSING = ("Throttl", "IDPCommunicationError", "RequestLimitExceeded", "RequestTimeout")
 
 Keys = Any
 """botocore's `ReadOnlyCredentials`, or None for requests that are not signed."""
 
 
-class _Fetch(threading.Thread):
-    """STS or a `credential_process` may hang, and botocore cannot be interrupted."""
+class CredentialChain:
+    """With none to be found, requests go unsigned, as they do from tensorflow-io.
 
-    def __init__(self, function: Callable[[], Keys]) -> None:
-        super().__init__(name="tffs-credentials", daemon=True)
-        self.function = function
-        self.done = threading.Event()
-        self.keys: Keys = None
-        self.error: Exception | None = None
+    `send` carries the requests to token services, such as STS, as a handler of botocore's event `before-send`.
+    """
 
-    def run(self) -> None:
-        try:
-            self.keys = self.function()
-        except Exception as error:
-            self.error = error
-        self.done.set()
-
-
-class Credentials:
-    """With none to be found, requests go unsigned, as they do from tensorflow-io."""
-
-    def __init__(self, settings: Settings) -> None:
-        keywords = settings.keywords
-        self._settings = settings
-        self._is_fixed = bool(keywords.anon or keywords.key)
-        self._source = keywords.key and botocore.credentials.Credentials(keywords.key, keywords.secret, keywords.token)
+    def __init__(self, settings: AwsSettings, send: Callable[..., Awaitable[Any]]) -> None:
+        given = settings.keywords
+        self._settings, self._send = settings, send
+        self._is_fixed = bool(given.anon or given.key)
         self._searched_at = 0.0 if self._is_fixed else None
-        self._fetches: dict[tuple[int, str], _Fetch] = {}
-        self._latest: Keys = None
+        self._source: Any = None
+        self._fetches: dict[str, asyncio.Task[StatusError | None]] = {}
+        self.keys: Keys = given.key and botocore.credentials.ReadOnlyCredentials(given.key, given.secret, given.token)
 
     def __str__(self) -> str:
-        if not self._source:
+        if not self.keys:
             return "an unsigned request" + ("" if self._is_fixed else " (no AWS credentials were found)")
-        method, profile = self._source.method, self._settings.session.profile
-        if self._is_fixed or method == "env":
+        if self._is_fixed or self._source.method == "env":
             return "the given key" if self._is_fixed else "the key in AWS_ACCESS_KEY_ID"
+        method, profile = self._source.method, self._settings.session.profile
         return f'profile "{profile}" ({method})' if profile else f"the credentials from {method}"
 
-    def current(self) -> Keys:
-        if self._searched_at is None:
-            return self._fetch(self._search)
-        if not (source := self._source):
-            return None
-        if isinstance(source, botocore.credentials.RefreshableCredentials) and source.refresh_needed():
-            if not self._latest or source.refresh_needed(_STILL_GOOD):
-                return self._fetch(source.get_frozen_credentials)
-            self._begin(source.get_frozen_credentials)
-        else:
-            self._latest = source.get_frozen_credentials()
-        return self._latest
+    @property
+    def are_current(self) -> bool:
+        """Whether `keys` may be used with no call to `update`. Any thread may ask."""
+        is_being_renewed = "_refresh" in self._fetches
+        return self._searched_at is not None and not self._end_within(_STILL_GOOD if is_being_renewed else None)
 
-    def renew(self, refused: Keys) -> bool:
+    def _end_within(self, seconds: int | None) -> bool:
+        source = self._source
+        return isinstance(source, botocore.credentials.RefreshableCredentials) and source.refresh_needed(seconds)
+
+    async def update(self) -> None:
+        if self._searched_at is None:
+            await self._fetch(self._search)
+        elif self._end_within(_STILL_GOOD):
+            await self._fetch(self._refresh)
+        elif self._end_within(None):
+            self._begin(self._refresh)
+
+    async def renew(self, refused: Keys) -> bool:
         """After the store refused these keys, search again, as files may have been rewritten. True if others came."""
         if self._is_fixed or (not refused and time.monotonic() - (self._searched_at or 0) < _SEARCH_INTERVAL):
             return False
-        return bool(self.current() != refused or self._fetch(self._search) != refused)
+        if self.keys == refused:
+            await self._fetch(self._search)
+        return bool(self.keys != refused)
 
-    def _search(self) -> Keys:
-        session = botocore.session.Session(profile=self._settings.keywords.profile)
+    async def _search(self) -> None:
+        session = new_session(self._settings.keywords.profile)
         session.set_config_variable("region", self._settings.region)
-        config = botocore.config.Config(connect_timeout=10, read_timeout=20, retries={"total_max_attempts": 1})
-        session.set_default_client_config(config)
-        source = session.get_credentials()
-        keys = source and source.get_frozen_credentials()
-        self._source, self._latest = source or self._source, keys
+        session.set_default_client_config(AioConfig(retries={"total_max_attempts": 1}))
+        session.register("before-send", self._send)
+        if source := await session.get_credentials():
+            self.keys, self._source = await source.get_frozen_credentials(), source
         self._searched_at = time.monotonic()
-        return keys or (self._source and self._source.get_frozen_credentials())
 
-    def _begin(self, function: Callable[[], Keys]) -> _Fetch:
-        """One fetch serves all the threads that want it."""
-        name = ThisProcess().id, function.__name__
+    async def _refresh(self) -> None:
+        self.keys = await self._source.get_frozen_credentials()
 
-        def fetch_once() -> Keys:
+    def _begin(self, function: Callable[[], Awaitable[None]]) -> asyncio.Task[StatusError | None]:
+        """One fetch serves all the requests that want it, so it runs outside the deadline of the first."""
+
+        async def fetch_once() -> StatusError | None:
             try:
-                return function()
+                return await function()  # type: ignore[func-returns-value]
+            except Exception as error:
+                return _failure(error)
             finally:
-                del self._fetches[name]
+                del self._fetches[function.__name__]
 
-        mine = _Fetch(fetch_once)
-        if (fetch := self._fetches.setdefault(name, mine)) is mine:
-            try:
-                fetch.start()
-            except RuntimeError:  # No thread can start, as during Python 3.12's exit.
-                fetch.run()
-        return fetch
+        if function.__name__ not in self._fetches:
+            self._fetches[function.__name__] = contextvars.Context().run(asyncio.create_task, fetch_once())
+        return self._fetches[function.__name__]
 
-    def _fetch(self, function: Callable[[], Keys]) -> Keys:
-        fetch = self._begin(function)
-        if not fetch.done.wait(io_timeout()):
+    async def _fetch(self, function: Callable[[], Awaitable[None]]) -> None:
+        await asyncio.wait([fetch := self._begin(function)], timeout=io_timeout())
+        if not fetch.done():
             raise StatusError(Code.UNAVAILABLE, "the source of AWS credentials does not answer")
-        if fetch.error:
-            raise _failure(fetch.error) from fetch.error
-        return fetch.keys
+        if failure := fetch.result():
+            raise StatusError(failure.code, failure.message)
 
 
 def _failure(error: Exception) -> StatusError:
-    is_transient = isinstance(error, _TRANSIENT)
-    if isinstance(error, botocore.exceptions.ClientError):
+    is_transient = isinstance(error, ConnectionError | TimeoutError | botocore.exceptions.ConnectionError)
+    if isinstance(error, StatusError):
+        is_transient = error.code is Code.UNAVAILABLE
+    elif isinstance(error, botocore.exceptions.ClientError):
         status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
-        is_transient = status >= 500 or status == 429 or "Throttl" in error.response.get("Error", {}).get("Code", "")
+        is_transient = status >= 500 or status == 429 or error.response["Error"].get("Code", "").startswith(_PASSING)
     elif isinstance(error, botocore.exceptions.CredentialRetrievalError):
         is_transient = error.kwargs.get("provider") in ("container-role", "iam-role")
     code = Code.UNAVAILABLE if is_transient else Code.UNAUTHENTICATED

@@ -4,11 +4,14 @@ None is FAILED_PRECONDITION: TensorFlow takes that for "this is a file", and tff
 """
 
 from dataclasses import dataclass, field
-from xml.etree import ElementTree
+
+import botocore.exceptions
+import botocore.parsers
 
 from tffs import Code, StatusError
-from tffs.plugins.aws.transfer import Reply
+from tffs.plugins.aws.transfer import S3Reply
 from tffs.plugins.network.dates import seconds_to_wait
+from tffs.plugins.network.errors import code_for_status
 
 BAD_CREDENTIALS = frozenset(
     (
@@ -17,7 +20,6 @@ BAD_CREDENTIALS = frozenset(
     )
 )
 _REQUEST_IDS = frozenset(("x-amz-request-id", "x-amzn-requestid"))
-_WRONG_REGION = ("IllegalLocationConstraintException", "AuthorizationHeaderMalformed", "PermanentRedirect")
 _OPTIONAL = ("DeleteObjects", "CopyObject", "UploadPartCopy")
 """Operations that tffs can do without. Stores that lack one often call the request invalid, and not unimplemented."""
 
@@ -36,15 +38,11 @@ _BY_NAME = {
 }
 _BY_STATUS = {
     200: Code.UNAVAILABLE,  # A copy or a completion that failed after its reply had begun.
-    400: Code.INVALID_ARGUMENT,
-    **dict.fromkeys((401, 407), Code.UNAUTHENTICATED),
-    403: Code.PERMISSION_DENIED,
     # A 404 that S3 did not write, such as that of a gateway whose backend is down, says nothing about the key.
-    **dict.fromkeys((404, 408, 429, 499), Code.UNAVAILABLE),
-    **dict.fromkeys((405, 501), Code.UNIMPLEMENTED),
-    412: Code.ABORTED,
-    **dict.fromkeys((413, 507), Code.RESOURCE_EXHAUSTED),
+    **dict.fromkeys((404, 408, 410), Code.UNAVAILABLE),
+    409: Code.UNKNOWN,  # tffs takes ABORTED to mean that the object was replaced.
 }
+"""Where S3 differs from other servers."""
 _RIGHTS = {
     "HeadObject": "s3:GetObject, and s3:ListBucket to learn that a key is absent",
     "GetObject": "s3:GetObject, and s3:ListBucket to learn that a key is absent",
@@ -54,6 +52,7 @@ _RIGHTS = {
     **dict.fromkeys(("CopyObject", "UploadPartCopy"), "s3:GetObject and s3:PutObject"),
     **dict.fromkeys(("DeleteObject", "DeleteObjects"), "s3:DeleteObject"),
     "AbortMultipartUpload": "s3:AbortMultipartUpload",
+    "CreateSession": "s3express:CreateSession",
 }
 
 
@@ -61,32 +60,15 @@ _RIGHTS = {
 class Refusal:
     """One error reply."""
 
+    operation: str
     status: int
     fields: dict[str, str]
     """Those of its `<Error>`. Only `Code` and `Message` are shown, since others repeat the session token."""
     headers: dict[str, str] = field(default_factory=dict)
-    was_resent: bool = False
-
-    @classmethod
-    def parse(cls, reply: Reply) -> "Refusal":
-        try:
-            fields = fields_of(ElementTree.fromstring(reply.body.lstrip()))
-        except ElementTree.ParseError:
-            fields = {}
-        if name := reply.headers.get("x-minio-error-code"):
-            fields.setdefault("Code", name)
-        return cls(reply.status, fields, reply.headers, reply.was_resent)
 
     @property
     def name(self) -> str:
-        return self.fields.get("Code", "")
-
-    @property
-    def region(self) -> str | None:
-        """Where the bucket is, if that may be the reason."""
-        if self.status in (301, 307, 400):
-            return self.headers.get("x-amz-bucket-region") or self.fields.get("Region")
-        return None
+        return self.fields.get("Code") or self.headers.get("x-minio-error-code", "")
 
     @property
     def is_missing_key(self) -> bool:
@@ -95,23 +77,28 @@ class Refusal:
         return self.status == 404 and (self.name == "NoSuchKey" or (is_from_s3 and not self.name))
 
     @property
-    def blames_region(self) -> bool:
-        return self.status == 301 or self.name in _WRONG_REGION
+    def is_about_checksums(self) -> bool:
+        """Whether the store does not know CRC32, as opposed to finding it wrong."""
+        if self.name in ("BadDigest", "XAmzContentChecksumMismatch"):
+            return False
+        is_invalid = self.name in ("InvalidArgument", "InvalidRequest") or "checksum" in str(self.fields).lower()
+        return self.status == 501 or (self.status == 400 and is_invalid)
 
-    def error(self, operation: str, who: object) -> "S3Error":
-        fallback = Code.UNAVAILABLE if self.status >= 500 else Code.UNKNOWN
-        code = _BY_NAME.get(self.name) or _BY_STATUS.get(self.status, fallback)
+    def error(self, who: object, may_need_requester_pays: bool = False) -> "S3Error":
+        code = _BY_NAME.get(self.name) or _BY_STATUS.get(self.status) or code_for_status(self.status)
         if code is Code.NOT_FOUND and self.status not in (200, 404):
-            code = fallback
-        if code is Code.INVALID_ARGUMENT and operation in _OPTIONAL:
+            code = Code.UNAVAILABLE if self.status >= 500 else Code.UNKNOWN
+        if code is Code.INVALID_ARGUMENT and self.operation in _OPTIONAL:
             code = Code.UNIMPLEMENTED
-        message = f"{operation} got HTTP {self.status} {self.name}".rstrip()
-        if words := " ".join(self.fields.get("Message", "").split())[:400].rstrip("."):
+        message = f"{self.operation} got HTTP {self.status} {self.name}".rstrip()
+        if words := " ".join((self.fields.get("Message") or "").split())[:400].rstrip("."):
             message += f" ({words})"
         if code in (Code.PERMISSION_DENIED, Code.UNAUTHENTICATED):
             message += f" for {who}"
         if code is Code.PERMISSION_DENIED and self.name in ("", "AccessDenied"):
-            message += f"; it needs {_RIGHTS[operation]}"
+            message += f"; it needs {_RIGHTS[self.operation]}"
+            if may_need_requester_pays:  # S3's refusal does not say whether that is the reason.
+                message += ". A Requester Pays bucket also needs requester_pays=True"
         elif self.status == 404 and not self.name:
             message += ", but not from S3; check the endpoint"
         elif 300 <= self.status < 400:
@@ -126,9 +113,22 @@ class S3Error(StatusError):
         self.refusal = refusal
 
 
-def tag_of(element: ElementTree.Element) -> str:
-    return element.tag.rpartition("}")[2]
+def refusal_behind(error: Exception, operation: str, reply: S3Reply | None) -> Refusal:
+    """The reply behind an error from s3fs, whose own classes cannot tell enough apart. With no reply, it raises."""
+    if isinstance(cause := error.__cause__, botocore.exceptions.ClientError):
+        metadata, fields = cause.response["ResponseMetadata"], cause.response.get("Error") or {}
+        # botocore turns an error with status 200 into 500, and makes up a code and a message where there are none.
+        is_late = reply and reply.status == 200 and cause.operation_name == operation
+        status, is_made_up = 200 if is_late else metadata["HTTPStatusCode"], str(fields.get("Code")).isdigit()
+        return Refusal(cause.operation_name, status, {} if is_made_up else fields, dict(metadata["HTTPHeaders"]))
+    if isinstance(error, botocore.exceptions.MissingDependencyException):  # As for a Multi-Region Access Point.
+        raise StatusError(Code.UNIMPLEMENTED, str(error)) from None
+    if isinstance(error, botocore.exceptions.BotoCoreError):  # Such as settings for which AWS has no address.
+        raise StatusError(Code.INVALID_ARGUMENT, str(error)) from None
+    if reply and isinstance(error, botocore.parsers.ResponseParserError | KeyError):
+        raise foreign_reply(operation) from None
+    raise error
 
 
-def fields_of(element: ElementTree.Element) -> dict[str, str]:
-    return {child.tag.rpartition("}")[2]: child.text or "" for child in element}
+def foreign_reply(operation: str) -> StatusError:
+    return StatusError(Code.UNAVAILABLE, f"{operation} got a reply that is not S3's; check the endpoint")

@@ -1,19 +1,19 @@
 """The keywords of the S3 plugin: checking them, and reading them the way that users of s3fs write them."""
 
-import importlib
+import importlib.util
 import os
 import re
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 from urllib.parse import urlsplit
 
 import botocore.session
+import fsspec.config
 
 from tffs.plugins.keywords import flag, refuse_unknown
 
-REGION = re.compile(r"[A-Za-z0-9_-]{1,64}")
+_REGION = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 _FLAGS = ("anon", "use_ssl", "requester_pays")
 _IDENTITY = ("anon", "profile", "key", "secret", "token")
@@ -51,15 +51,15 @@ _CONFIG_TUNING = (
 
 # The plugin sets these itself, differently for each request.
 _RESERVED = ("If", "Range", "Checksum", "CopySource", "ContentLength", "ContentMD5", "MpuObjectSize", "WriteOffset")
-OPERATIONS = (
+_METADATA = ("Metadata", "Content", "CacheControl", "Expires")
+_OPERATIONS = (
     *("HeadObject", "GetObject", "PutObject", "CopyObject", "DeleteObject", "DeleteObjects", "ListObjectsV2"),
     *("CreateMultipartUpload", "UploadPart", "UploadPartCopy", "CompleteMultipartUpload", "AbortMultipartUpload"),
-    "HeadBucket",
 )
 
 
 @dataclass(frozen=True, repr=False)
-class Keywords:
+class S3Keywords:
     """What the user gave. None leaves a setting to the environment."""
 
     endpoint_url: str | None = None
@@ -78,6 +78,7 @@ class Keywords:
     acl: str | None = None
     storage_class: str | None = None
     part_size: int | None = None
+    transport: str | None = None
     s3_additional_kwargs: Mapping[str, Any] = field(default_factory=dict)
     config_kwargs: Mapping[str, Any] = field(default_factory=dict)
 
@@ -89,19 +90,31 @@ class Keywords:
             found.setdefault("ServerSideEncryption", "aws:kms")
         if self.requester_pays:
             found["RequestPayer"] = "requester"
-        return found
+        if "Metadata" in found:
+            found["Metadata"] = {name.lower(): str(text) for name, text in (found["Metadata"] or {}).items()}
+        # Without these directives, a copy takes the source's tags and metadata and ignores those in the request.
+        if "Tagging" in found:
+            found.setdefault("TaggingDirective", "REPLACE")
+        if any(name.startswith(_METADATA) and value for name, value in found.items()):
+            found.setdefault("MetadataDirective", "REPLACE")
+        # The source of a copy was written through this scheme too.
+        return found | {f"CopySource{name}": value for name, value in found.items() if name.startswith("SSECustomer")}
+
+    @property
+    def may_need_requester_pays(self) -> bool:
+        return not self.anon and not self.requester_pays
 
 
-_NAMES = tuple(entry.name for entry in fields(Keywords))
+_NAMES = tuple(entry.name for entry in fields(S3Keywords))
 
 
-def read(options: Mapping[str, Any]) -> Keywords:
+def read(options: Mapping[str, Any]) -> S3Keywords:
     """`options`, on top of fsspec's configuration for "s3". An error names the keyword, and never shows a secret."""
     given = _flatten(options, strict=True)
-    configured = _flatten(_fsspec_configuration(), strict=False)
+    configured = _flatten(_mapping("fsspec's configuration for s3", fsspec.config.conf.get("s3")), strict=False)
     if any(given.get(name) for name in _IDENTITY):  # Half of one identity must not join half of another.
         configured = {name: value for name, value in configured.items() if name not in _IDENTITY}
-    keywords = Keywords(**{name: _checked(name, value) for name, value in (configured | given).items()})
+    keywords = S3Keywords(**{name: _checked(name, value) for name, value in (configured | given).items()})
     _check_together(keywords)
     _check_parameters(keywords)
     return keywords
@@ -120,7 +133,7 @@ def check_endpoint(name: str, value: str) -> None:
 
 
 def check_region(name: str, value: str) -> None:
-    if not REGION.fullmatch(value):
+    if not _REGION.fullmatch(value):
         raise ValueError(f"{name} must look like eu-west-1, not {value!r}")
 
 
@@ -130,14 +143,6 @@ def client_certificate(config: Mapping[str, Any]) -> list[str]:
     if len(paths) > 2 or not all(isinstance(path, str | os.PathLike) for path in paths):
         raise TypeError("config_kwargs['client_cert'] must be a path, or the paths of a certificate and its key")
     return [os.fspath(path) for path in paths]
-
-
-def _fsspec_configuration() -> Mapping[str, Any]:
-    """Importing fsspec is a good part of the start-up, so that waits until it may have something to say."""
-    is_configured = any(name.startswith("FSSPEC_") for name in os.environ)
-    if is_configured or "fsspec" in sys.modules or os.path.isdir(os.path.expanduser("~/.config/fsspec")):
-        return _mapping("fsspec's configuration for s3", importlib.import_module("fsspec.config").conf.get("s3"))
-    return {}
 
 
 def _flatten(options: Mapping[str, Any], strict: bool) -> dict[str, Any]:
@@ -195,6 +200,10 @@ def _checked(name: str, value: Any) -> Any:
         check_region(name, value)
     elif name == "addressing_style":
         _check_choice(name, value, ("auto", "path", "virtual"))
+    elif name == "transport":
+        _check_choice(name, value, ("libcurl", "s3fs"))
+        if value == "libcurl" and not importlib.util.find_spec("pycurl"):
+            raise ValueError("transport='libcurl' needs the package pycurl")
     return value
 
 
@@ -203,7 +212,7 @@ def _check_choice(name: str, value: str, choices: Any) -> None:
         raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
 
 
-def _check_together(keywords: Keywords) -> None:
+def _check_together(keywords: S3Keywords) -> None:
     if bool(keywords.key) != bool(keywords.secret) or (keywords.token and not keywords.key):
         raise ValueError("key and secret must be given together, and token only with them")
     if keywords.anon and (keywords.key or keywords.profile):
@@ -214,13 +223,13 @@ def _check_together(keywords: Keywords) -> None:
         raise ValueError(f"kms_key_id needs sse='aws:kms', not {keywords.sse!r}")
 
 
-def _check_parameters(keywords: Keywords) -> None:
-    if not keywords.parameters():
+def _check_parameters(keywords: S3Keywords) -> None:
+    if not keywords.s3_additional_kwargs and not keywords.parameters():
         return
     model = botocore.session.Session().get_service_model("s3")
     members = {
         name: shape
-        for operation in OPERATIONS
+        for operation in _OPERATIONS
         for name, shape in model.operation_model(operation).input_shape.members.items()
         if shape.serialization.get("location", "").startswith("header") and not name.startswith(_RESERVED)
     }

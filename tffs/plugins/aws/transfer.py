@@ -1,194 +1,131 @@
-"""The callbacks through which libcurl moves one request's body and its reply.
-
-libcurl runs without the GIL, and takes it for each callback. The body of a reply comes in pieces of 16 KiB, so that
-path does as little as it can. An exception must not pass through libcurl: a callback keeps it and asks libcurl to stop.
-"""
+"""What the two transports share: the server, the bytes that a request moves, its reply, and watching its progress."""
 
 import contextlib
+import socket
+import struct
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import BinaryIO
-
-import pycurl
+from urllib.parse import SplitResult
 
 import tffs
 from tffs import Code, StatusError
+from tffs.plugins.network import trust
+from tffs.plugins.network.sockets import KEEP_LITTLE_UNSENT
 
-_LONGEST_DOCUMENT = 64 << 20
-_CHECK_INTERVAL = 0.02
+CHECK_INTERVAL = 0.05
+IDLE_SECONDS = 10  # S3 closes an idle connection after about 20 s, and some routers forget one silently.
+LONGEST_DOCUMENT = 64 << 20
+TOO_LONG = "the reply is too long to be one of S3's"
 _LONGEST_TICK = 1.5
-"""libcurl calls back at least once a second. A longer gap means that the process was suspended."""
-_STOP = 0
+"""A longer gap between two checks means that the process was suspended."""
 
 
 @dataclass(slots=True)
-class Reply:
+class S3Reply:
     status: int
     headers: dict[str, str]
-    body: bytearray = field(default_factory=bytearray)
+    body: bytes = b""
     """The body if it is a document, such as a listing or an error."""
     received: int = 0
-    """How many bytes went to the `Destination`. If the reply broke off, they are those that came before the break."""
-    was_resent: bool = False
-    """Whether the request's body went out twice, because a kept connection closed before any answer had come."""
-
-
-Destination = Callable[[Reply], tuple[int, memoryview]]
-"""Given the headers of a successful reply: how many bytes of its body to skip, and the memory for those that follow."""
+    """How many bytes went to the `Download`. If the reply broke off, they are those that came before the break."""
 
 
 @dataclass(frozen=True, slots=True)
-class Payload:
+class Download:
+    buffer: memoryview
+    select: Callable[[S3Reply], slice]
+    """Given the headers of a successful reply, the part of its body that belongs in the buffer."""
+
+
+@dataclass(frozen=True, slots=True)
+class RequestBody:
     file: BinaryIO
     size: int
-    is_content: bool
+    is_content: bool = True
     """Whether it is a file's content, whose progress extends the deadline, as opposed to a document."""
 
+    def read(self, count: int) -> bytes:
+        if not (data := self.file.read(count)) and self.file.tell() < self.size:
+            raise StatusError(Code.DATA_LOSS, "the data to send ended early")
+        return data
 
-class Transfer:
-    """One attempt at one request."""
 
-    def __init__(self, payload: Payload | None, destination: Destination | None) -> None:
-        self.header_lines: list[bytes] = []
-        self._payload, self._destination = payload, destination
-        self._reply: Reply | None = None
-        self._error: BaseException | None = None
-        self._buffer: memoryview = memoryview(b"")
-        self._room = self._filled = self._to_skip = self._skipped = 0
-        self._is_download = self._is_full = self._was_resent = False
-        self._sent = self._moved = self._reported = 0
+@dataclass(frozen=True, slots=True)
+class S3Request:
+    method: str
+    url: str
+    headers: dict[str, str]
+    body: RequestBody | None = None
+    download: Download | None = None
+
+
+@dataclass(frozen=True)
+class Peer:
+    """A server, and how to connect to it."""
+
+    origin: str
+    authorities: tuple[str, ...]
+    """The files and folders of the CAs to trust. With none, no certificate is checked."""
+    client_certificate: tuple[str, ...]
+    proxy: SplitResult | None
+
+    def __str__(self) -> str:
+        return self.origin + (f" through the proxy {self.proxy.netloc.rpartition('@')[2]}" if self.proxy else "")
+
+    def untrusted(self, reason: str) -> StatusError:
+        remedy = f"{trust.REMEDY} or AWS_CA_BUNDLE"
+        return StatusError(Code.UNAUTHENTICATED, f"the certificate of {self} is not trusted ({reason}); {remedy}")
+
+    def failure(self, reason: str, was_connected: bool, tunnel_status: int = 0) -> Exception:
+        """Both transports pass on the words of OpenSSL."""
+        if "certificate required" in reason:
+            return StatusError(Code.UNAUTHENTICATED, f"{self} needs a valid client certificate ({reason})")
+        if was_connected and tunnel_status < 300:
+            return ConnectionError(f"the connection broke: {reason}")
+        if "wrong version number" in reason or "record layer failure" in reason:
+            remedy = "begin the endpoint with http://, or set S3_USE_HTTPS=0"
+            return StatusError(Code.INVALID_ARGUMENT, f"{self} does not speak TLS; {remedy}")
+        code = Code.UNAUTHENTICATED if tunnel_status in (403, 407) else Code.UNAVAILABLE
+        return StatusError(code, f"cannot connect to {self}: {reason}")
+
+
+class Watchdog:
+    """Tells tffs how far one request has got, and raises `TimeoutError` when it should stop."""
+
+    def __init__(self, request: S3Request) -> None:
+        self._moves_content = bool(request.download or (request.body and request.body.is_content))
+        self._traffic = self._reported = 0
         self._silence, self._checked_at = 0.0, time.monotonic()
         self.patience = tffs.io_timeout()
         """How many seconds the server may stay silent."""
-        if payload:
-            payload.file.seek(0)
-        if destination or (payload and payload.is_content):
+        if self._moves_content:
             tffs.report_progress(0)
 
-    def write(self, data: bytes) -> int | None:
-        start = self._filled
-        if (end := start + len(data)) > self._room:
-            return self._write_elsewhere(data)
-        self._buffer[start:end] = data
-        self._filled = end
-        return None
+    def check(self, content: int, other_bytes: int) -> None:
+        self._report(content)
+        patience, now = tffs.io_timeout(), time.monotonic()
+        elapsed, self._checked_at = now - self._checked_at, now
+        if content + other_bytes != self._traffic:
+            self._traffic, self._silence, self.patience = content + other_bytes, 0.0, patience
+            return
+        self._silence += min(elapsed, _LONGEST_TICK)
+        if self._silence >= self.patience:
+            raise TimeoutError(f"the server was silent for {self.patience:.3g} s")
 
-    def _write_elsewhere(self, data: bytes) -> int | None:
-        """Take what `write` cannot simply copy: the first piece, a document, or bytes outside the wanted range."""
-        try:
-            reply = self._reply or self._begin_body()
-            if not self._is_download:
-                reply.body += data
-                if len(reply.body) > _LONGEST_DOCUMENT:
-                    raise StatusError(Code.UNKNOWN, "the reply is too long to be one of S3's")
-                return None
-            skip = min(self._to_skip - self._skipped, len(data))
-            self._skipped += skip
-            if self._skipped < self._to_skip:
-                return None
-            self._room = len(self._buffer)
-            wanted = data[skip : skip + self._room - self._filled]
-            if wanted:
-                self.write(wanted)
-            self._is_full = skip + len(wanted) < len(data)
-            return _STOP if self._is_full else None
-        except BaseException as error:
-            self._error = error
-            return _STOP
+    def finish(self, content: int) -> None:
+        with contextlib.suppress(TimeoutError):  # The work is done, so it is too late to stop.
+            self._report(content)
 
-    def _begin_body(self) -> Reply:
-        reply = self._reply = _parse_head(self.header_lines)
-        if self._destination and reply.status < 300:
-            self._to_skip, self._buffer = self._destination(reply)
-            self._is_download = True
-        return reply
-
-    def read(self, size: int) -> bytes | int:
-        assert self._payload
-        try:
-            file = self._payload.file
-            if not (data := file.read(size)) and file.tell() < self._payload.size:
-                raise StatusError(Code.DATA_LOSS, "the data to send ended early")
-            return data
-        except BaseException as error:
-            self._error = error
-            return pycurl.READFUNC_ABORT
-
-    def seek(self, offset: int, origin: int) -> int:
-        assert self._payload
-        self._was_resent = True
-        self._payload.file.seek(offset, origin)
-        return pycurl.SEEKFUNC_OK
-
-    def check(self, _to_receive: int, received: int, _to_send: int, sent: int) -> bool:
-        """Report progress, and return True to stop once the caller has given up or the server has gone silent."""
-        self._sent = sent
-        if (elapsed := (now := time.monotonic()) - self._checked_at) < _CHECK_INTERVAL:
-            return False
-        self._checked_at = now
-        try:
-            self._report_progress()
-            patience = tffs.io_timeout()
-            if (moved := received + sent + len(self.header_lines)) != self._moved:
-                self._moved, self._silence, self.patience = moved, 0.0, patience
-                return False
-            self._silence += min(elapsed, _LONGEST_TICK)
-            if self._silence >= self.patience:
-                raise TimeoutError(f"the server was silent for {self.patience:.3g} s")
-        except BaseException as error:
-            self._error = error
-            return True
-        return False
-
-    def _report_progress(self) -> None:
-        content = self._sent if self._payload and self._payload.is_content else self._skipped + self._filled
-        if content > self._reported:
+    def _report(self, content: int) -> None:
+        if self._moves_content and content > self._reported:
             count, self._reported = content - self._reported, content
             tffs.report_progress(count)
 
-    def fail(self, failure: Exception) -> None:
-        """Note why libcurl stopped before the end, unless a callback asked it to."""
-        if not self._error and not self._is_full:
-            self._error = failure
 
-    def finish(self) -> Reply:
-        """Return the reply, or raise the reason why there is none."""
-        try:
-            if self._error and not self._is_useful_despite(self._error):
-                raise self._error
-        finally:
-            self._error = None  # Its traceback leads here, and the cycle would keep the caller's buffer alive.
-        reply = self._reply or _parse_head(self.header_lines)
-        reply.received, reply.was_resent = self._filled, self._was_resent
-        with contextlib.suppress(TimeoutError):  # The work is done, so it is too late to stop.
-            self._report_progress()
-        return reply
-
-    @property
-    def timed_out(self) -> bool:
-        return isinstance(self._error, TimeoutError)
-
-    def _is_useful_despite(self, error: BaseException) -> bool:
-        if not isinstance(error, ConnectionError | TimeoutError):
-            return False
-        # A server that refuses a request need not read its body, and its reply says why.
-        if self._payload and self._sent < self._payload.size:
-            return self._reply is not None and self._reply.status >= 300
-        return self._filled > 0
-
-
-def _parse_head(lines: list[bytes]) -> Reply:
-    """libcurl passes on the headers of a proxy's tunnel and of interim replies too. Those of the reply come last."""
-    reply, is_whole = None, False
-    for line in b"".join(lines).decode("latin-1").split("\n")[:-1]:
-        if line.startswith("HTTP/"):
-            reply, is_whole = Reply(int(line.split()[1]), {}), False
-        elif line in ("", "\r"):
-            is_whole = True
-        elif reply and not is_whole:
-            name, _, value = line.partition(":")
-            reply.headers[name.lower()] = value.strip()
-    if not reply or not is_whole or reply.status < 200:
-        raise ConnectionError("the server closed the connection before it had answered")
-    return reply
+def configure_socket(opened: socket.socket) -> None:
+    with contextlib.suppress(OSError):
+        # Closing drops what is unsent. The kernel could otherwise deliver it minutes later, over a newer write.
+        opened.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        opened.setsockopt(*KEEP_LITTLE_UNSENT)

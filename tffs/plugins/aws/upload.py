@@ -1,17 +1,19 @@
 """One multipart upload to S3."""
 
+import functools
 import hashlib
 import io
 import itertools
 import time
 import zlib
-from typing import BinaryIO, NamedTuple
-from xml.sax.saxutils import escape as escape_xml
+from typing import Any, BinaryIO, NamedTuple
 
 from tffs import Code, Stat, StatusError
-from tffs.plugins.aws.client import Client, escape, version_of
-from tffs.plugins.aws.errors import S3Error, fields_of
-from tffs.plugins.aws.objects import Objects
+from tffs.plugins.aws.buckets import copy_source
+from tffs.plugins.aws.client import S3Client
+from tffs.plugins.aws.errors import S3Error
+from tffs.plugins.aws.inline import begins_inline
+from tffs.plugins.aws.objects import ObjectReader, version_of
 from tffs.plugins.network.dates import parse_date
 
 _SAMPLE = 64 << 10
@@ -19,7 +21,7 @@ _MOST_SAMPLES = 8
 _CLOCK_TOLERANCE = 2.0
 
 
-class _Part(NamedTuple):
+class _StoredPart(NamedTuple):
     etag: str
     size: int
     crc_of_end: int | None
@@ -27,64 +29,53 @@ class _Part(NamedTuple):
 
 
 class S3Upload:
-    def __init__(self, client: Client, objects: Objects, path: str) -> None:
-        self._client, self._objects, self._path = client, objects, path
-        reply = client.request("CreateMultipartUpload", path, {"uploads": ""})
-        started = client.parse("CreateMultipartUpload", reply, "InitiateMultipartUploadResult")
-        self._query = {"uploadId": fields_of(started)["UploadId"]}
-        self._started_at = parse_date(reply.headers.get("date")) or time.time()
-        self._parts: dict[int, _Part] = {}
+    def __init__(self, client: S3Client, objects: ObjectReader, path: str, upload_id: str, date: str | None) -> None:
+        self._objects, self._path = objects, path
+        self._call = functools.partial(client.call, path=path, UploadId=upload_id)
+        self._started_at = parse_date(date) or time.time()
+        self._parts: dict[int, _StoredPart] = {}
         self._may_have_completed = False
 
-    def put_part(self, index: int, data: BinaryIO, /) -> None:
-        reply = self._client.request("UploadPart", self._path, self._part_query(index), data=data)
+    @begins_inline
+    async def put_part(self, index: int, data: BinaryIO, /) -> None:
+        _, reply = await self._call("UploadPart", data=data, PartNumber=index + 1)
         size = data.seek(0, io.SEEK_END)
         data.seek(max(0, size - _SAMPLE))
-        self._parts[index] = _Part(_etag(reply.headers.get("etag")), size, zlib.crc32(data.read()))
+        self._parts[index] = _StoredPart(_etag(reply.headers.get("etag")), size, zlib.crc32(data.read()))
 
-    def copy_part(self, index: int, source: str, offset: int, size: int, version: str | None, /) -> None:
-        headers = {
-            "x-amz-copy-source": f"/{escape(source)}",
-            "x-amz-copy-source-range": f"bytes={offset}-{offset + size - 1}",
+    async def copy_part(self, index: int, source: str, offset: int, size: int, version: str | None, /) -> None:
+        what: dict[str, Any] = {
+            "CopySource": copy_source(source),
+            "CopySourceRange": f"bytes={offset}-{offset + size - 1}",
         }
         if version:
-            headers["x-amz-copy-source-if-match"] = f'"{version}"'
-        reply = self._client.request("UploadPartCopy", self._path, self._part_query(index), headers)
+            what["CopySourceIfMatch"] = f'"{version}"'
+        result, reply = await self._call("UploadPartCopy", PartNumber=index + 1, **what)
         if not reply.body and "etag" in reply.headers:
             raise NotImplementedError("the store took UploadPartCopy for the upload of an empty part")
-        result = self._client.parse("UploadPartCopy", reply, "CopyPartResult")
-        self._parts[index] = _Part(_etag(fields_of(result).get("ETag")), size, None)
+        self._parts[index] = _StoredPart(_etag(result.get("CopyPartResult", {}).get("ETag")), size, None)
 
-    def complete(self, count: int, /) -> Stat | None:
+    async def complete(self, count: int, /) -> Stat | None:
         parts = [self._parts[index] for index in range(count)]
-        listed = "".join(
-            f'<Part><PartNumber>{number}</PartNumber><ETag>"{escape_xml(part.etag)}"</ETag></Part>'
-            for number, part in enumerate(parts, 1)
-        )
-        data = io.BytesIO(f"<CompleteMultipartUpload>{listed}</CompleteMultipartUpload>".encode())
+        listed = [{"PartNumber": number, "ETag": f'"{part.etag}"'} for number, part in enumerate(parts, 1)]
         is_repeat, self._may_have_completed = self._may_have_completed, True
         try:
-            result = self._client.document(
-                "CompleteMultipartUpload", self._path, "CompleteMultipartUploadResult", self._query, data=data
-            )
+            result, _ = await self._call("CompleteMultipartUpload", MultipartUpload={"Parts": listed})
         except S3Error as error:
             # If the reply to an earlier attempt was lost, the upload is gone because it has become the object.
             if error.refusal.name == "NoSuchUpload":
-                self._may_have_completed = is_repeat or error.refusal.was_resent
-                if self._is_made_of(parts, stat := self._objects.stat(self._path)):
+                self._may_have_completed = is_repeat
+                if await self._is_made_of(parts, stat := await self._objects.stat(self._path)):
                     return stat
             raise
-        if version := version_of(fields_of(result).get("ETag")):
+        if version := version_of(result.get("ETag")):
             return Stat(size=sum(part.size for part in parts), mtime=time.time(), version=version)
         return None
 
-    def abort(self) -> None:
-        self._client.request("AbortMultipartUpload", self._path, self._query)
+    async def abort(self) -> None:
+        await self._call("AbortMultipartUpload")
 
-    def _part_query(self, index: int) -> dict[str, str]:
-        return self._query | {"partNumber": str(index + 1)}
-
-    def _is_made_of(self, parts: list[_Part], stat: Stat) -> bool:
+    async def _is_made_of(self, parts: list[_StoredPart], stat: Stat) -> bool:
         """Whether the object that `stat` describes is this upload.
 
         On AWS its ETag proves that. Where ETags are opaque, a completion must have gone unanswered, the object must
@@ -98,11 +89,12 @@ class S3Upload:
             return False
         ends = itertools.accumulate(part.size for part in parts)
         sent = [(part, end) for part, end in zip(parts, ends, strict=True) if part.crc_of_end is not None]
-        return all(self._ends_as_sent(part, end) for part, end in sent[:: len(sent) // _MOST_SAMPLES + 1] + sent[-1:])
+        samples = sent[:: len(sent) // _MOST_SAMPLES + 1] + sent[-1:]
+        return all([await self._ends_as_sent(part, end) for part, end in samples])
 
-    def _ends_as_sent(self, part: _Part, end: int) -> bool:
+    async def _ends_as_sent(self, part: _StoredPart, end: int) -> bool:
         sample = memoryview(bytearray(min(part.size, _SAMPLE)))
-        if self._objects.read_into(self._path, end - len(sample), sample)[0] < len(sample):
+        if (await self._objects.read_into(self._path, end - len(sample), sample))[0] < len(sample):
             raise ConnectionError("the reply was cut short")
         return zlib.crc32(sample) == part.crc_of_end
 
