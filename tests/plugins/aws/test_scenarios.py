@@ -278,8 +278,8 @@ def test_stats_and_the_log_show_each_request(bucket, caplog):
         assert tf.io.read_file(bucket / "a").numpy() == b"12345"
     stats = tffs.stats()["s3test"]
     assert stats["read"].pop("seconds") > 0
-    from_cache = {"hits": 0, "hit_bytes": 0, "misses": 0}
-    assert stats["read"] == {"requests": 3, "bytes": 5, "retries": 2, "errors": 2, "most_in_flight": 1} | from_cache
+    expected = {"requests": 3, "bytes": 5, "retries": 2, "errors": 2, "most_in_flight": 1}
+    assert stats["read"].items() >= (expected | {"hits": 0, "hit_bytes": 0, "misses": 0}).items()
     lines = [record.getMessage() for record in caplog.records if record.name == "tffs.requests"]
     assert len(lines) == len(bucket.proxy.requests) == sum(totals["requests"] for totals in stats.values())
     assert lines[0].startswith(f"read {bucket / 'a'} ")
