@@ -68,6 +68,15 @@ def test_damage_to_a_block_that_is_open_is_noticed(directory, damage):
     assert read_at(reader, 10, 1000) == FILES["data/a"][10:1010]
 
 
+def test_open_block_whose_time_is_set_is_checked_again_and_not_fetched(directory):
+    read_all(job := new_job(store := filled(ByReadInto, FILES)))
+    reader = job.open("data/b")
+    for path in blocks_in(directory):
+        os.utime(path, (1.5, 1.5))
+    store.calls.clear()
+    assert (read_at(reader, 0, MIB), store.calls) == (FILES["data/b"], {})
+
+
 @pytest.mark.parametrize("content", [None, b"", bytes(2052), b"x" * 5000])
 def test_size_limit_holds_after_the_ledger_is_damaged(directory, content):
     store = filled(ByReadInto, {f"data/{index}": bytes(40_000) for index in range(40)})

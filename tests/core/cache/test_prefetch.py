@@ -236,6 +236,12 @@ def test_job_that_lists_nothing_gets_prefetch_and_later_needs_few_requests(kind)
     assert store.calls == {"stat": 4, "scan": 1}
 
 
+def test_manifest_in_the_order_of_its_directories_needs_no_listing_for_each():
+    job = new_job(store := filled(ByReadInto, dict.fromkeys(MANIFEST, b"x")), prefetch=True)
+    assert read_slowly(job, sorted(MANIFEST)) <= 12
+    assert (store.calls["scan"], len(store.fetched)) == (2, 200)
+
+
 def test_user_who_may_not_list_is_refused_once(caplog):
     def refuse(method):
         if method == "scan":

@@ -57,7 +57,7 @@ class CachedSource(Source):
         return self._is_storing
 
     def fill(self, offset: int, buffer: memoryview) -> None:
-        count = 0
+        count, rechecked = 0, -1
         while count < len(buffer):
             index, skip = divmod(offset + count, block.SIZE)
             piece = buffer[count : count + block.SIZE - skip]
@@ -70,9 +70,10 @@ class CachedSource(Source):
             elif found and found.read_into(skip, piece):
                 metrics.record_cache(self.backend.scheme, hit_bytes=len(piece))
                 count += len(piece)
+            elif found and index != rechecked:  # It may only have been opened just before its writer set its time.
+                self._version.distrust_block(index)
+                self._held, rechecked = _NO_BLOCK, index
             else:
-                if found:
-                    self._version.distrust_block(index)
                 with self._prefetcher.giving_way():
                     count += self._fetch(offset + count, buffer[count:])
         self._delivered += count

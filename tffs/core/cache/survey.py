@@ -64,9 +64,11 @@ class Survey:
     def _list(self, directory: str, limit: int) -> None:
         count = limit
         try:
-            keys, _ = list_keys(self._store.backend, paths.as_prefix(directory), limit=limit)
+            keys, is_whole = list_keys(self._store.backend, paths.as_prefix(directory), limit=limit)
             self._listings.add([key for key, stat in keys if not is_marker(key, stat)])
             count = len(keys)
+            if is_whole and directory:  # A job that goes on to a neighbour will probably read the others too.
+                self._opens[paths.parent(directory)] = _OPENS // 2
         except StatusError as error:
             self._is_possible = error.code in TRANSIENT
         finally:
