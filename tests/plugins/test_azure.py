@@ -203,6 +203,30 @@ def test_rename_keeps_its_source_when_a_pending_copy_fails(proxied, container):
     assert blobs(container) == {"source": b"data"}
 
 
+def test_sas_for_one_directory_is_enough_inside_it(proxied, container):
+    def is_outside(request):
+        name = request.path.partition(f"/{container.container_name}/")[2] or request.query.get("prefix", "")
+        return name.split("/")[:2] != ["teams", "ml"]
+
+    proxy, scheme = proxied
+    container.upload_blob("teams/ml", b"", metadata=FOLDER)
+    # The signature covers the directory's name, so for any other the service finds it wrong.
+    proxy.inject(reply(403, headers={"x-ms-error-code": "AuthenticationFailed"}), on=is_outside)
+    scheme.recursively_create_dir("teams/ml")
+    assert (scheme.is_directory("teams/ml"), scheme.get_children("teams/ml")) == (True, [])
+    scheme.recursively_create_dir("teams/ml/run/logs")
+    scheme.create_dir("teams/ml/empty")
+    scheme.write("teams/ml/run/new", b"data")
+    scheme.copy_file("teams/ml/run/new", "teams/ml/copy")
+    scheme.rename_file("teams/ml/run", "teams/ml/kept")
+    assert scheme.get_matching_paths("teams/ml/*/n*") == [scheme.uri("teams/ml/kept/new")]
+    for name in ("kept", "empty"):
+        scheme.delete_recursively(f"teams/ml/{name}")
+    assert blobs(container) == {"teams/ml": b"", "teams/ml/copy": b"data"}
+    with fails("UNAUTHENTICATED"):
+        scheme.create("teams/other/f")
+
+
 def is_new_block_blob(request):
     return request.headers.get("x-ms-blob-type") == "BlockBlob"
 

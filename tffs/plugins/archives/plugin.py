@@ -4,8 +4,8 @@ import logging
 from collections.abc import Iterable
 
 import tffs
-from tffs.plugins.archives.source import FetchError, Source
-from tffs.plugins.archives.tree import Tree
+from tffs.plugins.archives.source import ArchiveSource, FetchError
+from tffs.plugins.archives.tree import MemberTree
 from tffs.plugins.fsspec.factory import Factory
 
 log = logging.getLogger("tffs")
@@ -16,7 +16,7 @@ class Archive(tffs.Filesystem):
 
     def __init__(self, factory: Factory) -> None:
         try:
-            self._source, self._tree = Source(factory), Tree()
+            self._source, self._tree = ArchiveSource(factory), MemberTree()
             self._index()
         except Exception as error:
             raise self.translate_error(error) from None

@@ -24,7 +24,7 @@ _STEP = 1 << 20
 _REPLACED = "the archive was replaced; register the scheme again"
 
 
-class Source:
+class ArchiveSource:
     """Any thread may read at any offset. The file is opened again after its connection breaks."""
 
     def __init__(self, factory: Factory) -> None:

@@ -30,7 +30,7 @@ class Directory:
         self.entries: dict[str, Member | SymbolicLink | Directory] = {}
 
 
-class Tree:
+class MemberTree:
     """Add the members in order, call `resolve_links`, and then search. A later member replaces an earlier one."""
 
     def __init__(self) -> None:
