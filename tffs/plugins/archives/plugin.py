@@ -15,11 +15,8 @@ class Archive(tffs.Filesystem):
     """fsspec's own classes are not used: they miss links and some names, and index a tar's links in quadratic time."""
 
     def __init__(self, factory: Factory) -> None:
-        try:
-            self._source, self._tree = ArchiveSource(factory), MemberTree()
-            self._index()
-        except Exception as error:
-            raise self.translate_error(error) from None
+        self._source, self._tree = ArchiveSource(factory), MemberTree()
+        self._index()
         self._source.reports_progress = False
         if broken := self._tree.resolve_links():
             message = "tffs: %d links, such as %r, lead to nothing inside the archive, so listings leave them out"
