@@ -9,6 +9,7 @@ import os
 import shutil
 import sqlite3
 import threading
+import time
 
 import tffs
 from tests.testing.client_library import ClientError
@@ -210,6 +211,30 @@ class BatchStopsAtAMissingKey(Database):
         return []
 
 
+@caught_by("mtime_stays_until_the_file_is_written_again", "the mtime after a read")
+class MtimeIsNow(Database):
+    def stat(self, key):
+        return dataclasses.replace(super().stat(key), mtime=time.time())
+
+
+@caught_by("mtime_stays_until_the_file_is_written_again", "another mtime")
+class MtimeIsOfTheFirstWrite(Database):
+    def store(self, key, content):
+        with self.lock:
+            old, new = self.between(key, key), super().store(key, content)
+            for _, stat in old:
+                self.query("UPDATE chunks SET mtime = ? WHERE key = ?", stat.mtime, key)
+        return new
+
+
+@caught_by(PARTS)
+class PartsShareAnIndex(Database):
+    class Upload(Database.Upload):
+        def put_part(self, index, data):
+            self.index = index
+            super().put_part(self.index, data)
+
+
 # A writable object store: limits and errors.
 
 
@@ -370,6 +395,29 @@ class TakesDirectoriesForLinks(Disk):
         return [(name, stat.is_dir) for name, stat in self.listdir(directory)]
 
 
+@caught_by(beside("rename"), "the old file or the new")
+class RenamesByCopying(Disk):
+    def rename(self, source, target):
+        if (self.top / source).is_dir():
+            return super().rename(source, target)
+        self.copy(source, target)
+        return self.delete(source)
+
+
+@caught_by(inside("delete_tree"), "shutil.py")
+class RemovesTreesIgnoringErrors(Disk):
+    def delete_tree(self, path):
+        shutil.rmtree(self.top / path, ignore_errors=True)
+
+
+@caught_by("open_file_has_no_position_for_threads_to_share", "the bytes at offset")
+class SeeksAndReads(Disk):
+    class File(Disk.File):
+        def read_into(self, offset, buffer):
+            os.lseek(self.descriptor, offset, os.SEEK_SET)
+            return os.readv(self.descriptor, [buffer])
+
+
 # A read-only scheme.
 
 
@@ -410,6 +458,22 @@ class ThreadDiesInAFork(Dataset):
 
     def stat(self, key):
         return self.pool.submit(super().stat, key).result()
+
+
+@caught_by("range_that_runs_past_the_end_gives_only_the_files_bytes", "too many")
+class ReadsIntoTheNextFile(Dataset):
+    def fetch(self, key, offset, size):
+        data = super().fetch(key, offset, size)
+        return data + b"next file"[: size - len(data)] if offset and data else data
+
+
+@caught_by("forked_child_can_read", "a connection of its parent")
+class SharesItsClientAcrossForks(Dataset):
+    shared = None
+
+    def fetch_manifest(self):
+        self.client = type(self).shared = self.shared or self.client
+        return super().fetch_manifest()
 
 
 @caught_by(BUILT, "on an instance that was built during an outage")

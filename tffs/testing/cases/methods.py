@@ -9,6 +9,7 @@ from tffs.core import paths
 from tffs.core.dirs.listing import HADOOP_MARKER
 from tffs.errors import Code
 from tffs.testing.drivers.methods import Methods, expect_the_same_file, needs_uploads
+from tffs.testing.faults.tracing import pausing
 from tffs.testing.spec import sample
 from tffs.testing.spec.catalog import case
 from tffs.testing.spec.outcomes import MismatchError, UnseenError
@@ -38,6 +39,13 @@ def offset_does_not_wrap_at_32_bits_or_sooner(fs: Sandbox) -> None:
     for offset in _WRAPPING_OFFSETS:
         if offset > len(content):
             fs.status(read_nothing, offset)  # To refuse such a range is right too.
+
+
+@case(READ, reads=sample.FILES, any_data=True)
+def range_that_runs_past_the_end_gives_only_the_files_bytes(fs: Sandbox) -> None:
+    path, content = sample.pick(fs, sample.FILES, "notes.txt")
+    methods, last = Methods(fs, retries=0), len(content) - 1
+    fs.status(lambda: fs.expect(methods.read(path, last, KIB)[0], content[last:], f"what follows offset {last:,}"))
 
 
 @case(METHOD, reads=sample.FILES, any_data=True)
@@ -106,7 +114,7 @@ def listing_and_read_into_describe_a_file_as_stat_does(fs: Sandbox) -> None:
 @case(METHOD)
 def upload_joins_its_parts_by_their_index_and_only_as_many_as_asked(fs: Sandbox) -> None:
     needs_uploads(fs)
-    methods, size = Methods(fs), fs.traits.part_size
+    methods, size = Methods(fs, pausing(fs.root, ["upload.put_part"])), fs.traits.part_size
     # As text, 10 sorts before 2.
     count = min(11 if size <= 8 * MIB else 3, methods.plugin.max_parts // 2)
     with methods.upload("f") as upload, methods.upload("g") as other:

@@ -1,11 +1,13 @@
 """The life of a process that has used the scheme."""
 
+import contextlib
 import os
 import signal
 import time
 import warnings
 
 from tffs.errors import Code, StatusError
+from tffs.testing.faults.connections import divert_connections
 from tffs.testing.spec import sample
 from tffs.testing.spec.catalog import case
 from tffs.testing.spec.outcomes import MismatchError, UnseenError
@@ -13,7 +15,7 @@ from tffs.testing.spec.rules import PROCESS
 from tffs.testing.spec.sandbox import KIB, Sandbox
 
 _CHILD_SECONDS = 20
-_WRONG_BYTES = 100
+_WRONG_BYTES, _SHARED_CONNECTION = 100, 101
 
 
 @case(PROCESS, reads=sample.FILES, any_data=True)
@@ -28,18 +30,33 @@ def forked_child_can_read(fs: Sandbox) -> None:
     if not child:
         code = _WRONG_BYTES
         try:
-            code = 0 if fs.quiet().open(path, KIB).read(0, KIB)[0] == data else code
-        except StatusError as error:
-            code = error.code
+            code = _read_in_the_child(fs.quiet(), path, data)
         finally:
             os._exit(code)
     code = _wait(fs, child)
     if code == Code.NOT_FOUND:
         raise UnseenError("the child has a store of its own, without this process's files")
+    if code == _SHARED_CONNECTION:
+        got = "a request on a connection of its parent, whose replies it would steal; keep clients on the plugin"
+        raise MismatchError("the child to make connections of its own", got)
     if code:
         got = f"signal {-code}" if code < 0 else Code(code).name if code <= max(Code) else "other bytes"
         raise MismatchError("the child to read the file", got)
-    fs.open(path, KIB).expect(0, KIB, data)  # The child may have used, or closed, a connection of this process.
+    fs.open(path, KIB).expect(0, KIB, data)
+
+
+def _read_in_the_child(fs: Sandbox, path: str, data: bytes) -> int:
+    """Return its exit code."""
+    ends = divert_connections()
+    try:
+        code = 0 if fs.open(path, KIB).read(0, KIB)[0] == data else _WRONG_BYTES
+    except StatusError as error:
+        code = error.code
+    for end in ends:
+        with contextlib.suppress(BlockingIOError):
+            if end.recv(1):
+                return _SHARED_CONNECTION
+    return code
 
 
 def _wait(fs: Sandbox, child: int) -> int:

@@ -5,12 +5,11 @@ import itertools
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 from tffs.errors import Code, StatusError
 from tffs.testing.drivers.methods import Methods, needs_uploads
 from tffs.testing.faults.interception import intercepted
-from tffs.testing.faults.tracing import Pauses
+from tffs.testing.faults.tracing import pausing
 from tffs.testing.run import connect
 from tffs.testing.spec import sample
 from tffs.testing.spec.catalog import case
@@ -48,18 +47,10 @@ def _version(number: int) -> bytes:
 
 def _upload(fs: Sandbox, content: bytes) -> None:
     needs_uploads(fs)
-    methods = Methods(fs, _pausing_replacements(fs))
+    methods = Methods(fs, pausing(fs.root, _REPLACING))
     with methods.upload("f") as upload:
         methods.call("put_part", 0, content, on=upload)
         methods.call("complete", 1, on=upload)
-
-
-def _pausing_replacements(fs: Sandbox) -> Callable[..., Any]:
-    def intercept(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
-        return Pauses(plugin)(name, function, *arguments) if name in _REPLACING else function(*arguments)
-
-    plugin = connect.plugin_of(fs.root)
-    return intercept
 
 
 def _look(fs: Sandbox) -> None:
@@ -83,7 +74,7 @@ def _overwrite(way: str, replace: Callable[[Sandbox, bytes], None]) -> None:
         fs.write("f", _version(0))
         is_plugin = connect.plugin_of(fs.root) is not None
         with (
-            intercepted(fs.root, _pausing_replacements(fs)) if is_plugin else contextlib.nullcontext(),
+            intercepted(fs.root, pausing(fs.root, _REPLACING)) if is_plugin else contextlib.nullcontext(),
             _meanwhile(fs, "keeps reading 'f'", _look),
         ):
             for number in range(_TIMES):
@@ -98,14 +89,14 @@ _overwrite("rename", lambda fs, content: fs.replace("f", content))
 
 @case(METHOD)
 def read_into_describes_the_version_that_it_read(fs: Sandbox) -> None:
-    if not (methods := Methods(fs)).defines("read_into"):
+    if not Methods(fs).defines("read_into"):
         raise UnseenError("the plugin has no read_into()")
     fs.write("f", _version(0))
     numbers = itertools.count(1)
     with _meanwhile(fs, "keeps replacing 'f'", lambda other: other.replace("f", _version(next(numbers)))):
         for _ in range(_TIMES):
             with contextlib.suppress(StatusError):  # It is right to fail when the file changes under it.
-                data, stat = Methods(fs, Pauses(methods.plugin)).read("f", 0, 100)
+                data, stat = Methods(fs, pausing(fs.root)).read("f", 0, 100)
                 if stat and data != _version(stat.size - KIB)[: len(data)]:
                     raise MismatchError("the bytes and the Stat of one version", "the Stat of another version")
 
@@ -113,7 +104,7 @@ def read_into_describes_the_version_that_it_read(fs: Sandbox) -> None:
 @case(THREADS, reads=sample.FILES, any_data=True)
 def questions_from_two_threads_each_get_their_own_answer(fs: Sandbox) -> None:
     files = [sample.pick(fs, sample.FILES, name) for name in ("notes.txt", "shards/one")]
-    plugin = Methods(fs).plugin
+    paused = Methods(fs, pausing(fs.root))
     directories = list(sample.explore(fs)[0].items())
 
     def ask(fs: Sandbox, methods: Methods, which: int) -> None:
@@ -126,13 +117,29 @@ def questions_from_two_threads_each_get_their_own_answer(fs: Sandbox) -> None:
 
     with _meanwhile(fs, "asks about other files", lambda other: ask(other, Methods(other), -1)):
         for _ in range(_TIMES):
-            ask(fs, Methods(fs, lambda *call: Pauses(plugin)(*call)), 0)
+            ask(fs, paused, 0)
+
+
+@case(THREADS, reads=sample.FILES, any_data=True)
+def open_file_has_no_position_for_threads_to_share(fs: Sandbox) -> None:
+    path, content = sample.pick(fs, sample.FILES, "shards/one", smallest=8)
+    methods = Methods(fs, pausing(fs.root, ["reader.read_into"]))
+    reader = methods.call("open_reader", methods.key(path))
+
+    def read(offset: int) -> None:
+        count = methods.call("read_into", offset, buffer := memoryview(bytearray(100)), on=reader)
+        fs.expect(bytes(buffer[:count]), content[offset : offset + max(count, 1)], f"the bytes at offset {offset:,}")
+
+    try:
+        fs.each(read, sample.spread(range(len(content)), 8))
+    finally:
+        methods.call("close", on=reader)
 
 
 @case(THREADS)
 def writes_and_listings_from_two_threads_keep_apart(fs: Sandbox) -> None:
-    plugin, numbers = Methods(fs).plugin, itertools.count()
-    paused = Methods(fs, lambda *call: Pauses(plugin)(*call))
+    numbers = itertools.count()
+    paused = Methods(fs, pausing(fs.root))
 
     def write_another(other: Sandbox) -> None:
         Methods(other).write(f"other{(number := next(numbers))}", b"theirs")

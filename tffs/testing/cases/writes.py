@@ -5,11 +5,12 @@ import time
 from tffs.errors import Code
 from tffs.testing.spec import rules
 from tffs.testing.spec.catalog import case
-from tffs.testing.spec.outcomes import DeviationError, MismatchError, UnsupportedError
+from tffs.testing.spec.outcomes import DeviationError, MismatchError, UnseenError, UnsupportedError
 from tffs.testing.spec.rules import CLOSE, DROPPED, HEADER, THREADS, WRITE
 from tffs.testing.spec.sandbox import KIB, Sandbox, noise
 
 _TWO_DAYS = 2 * 24 * 3600
+_REWRITES = 12
 
 
 @case(HEADER)
@@ -262,6 +263,22 @@ def mtime_is_the_time_of_the_write(fs: Sandbox) -> None:
         raise UnsupportedError("the plugin gives 0 as the time of a file")
     if abs(mtime - time.time()) > _TWO_DAYS:  # Wide enough for any time zone: this is about units.
         raise MismatchError(f"mtime_nsec near {time.time() * 1e9:.3g}", f"{mtime * 1e9:.3g}")
+
+
+@case(rules.MTIME)
+def mtime_stays_until_the_file_is_written_again(fs: Sandbox) -> None:
+    fs.write("f", b"data")
+    first = fs.stat("f").mtime
+    fs.expect_content("f", b"data")
+    fs.expect(fs.stat("f").mtime, first, "the mtime after a read")
+    if not first % 60:
+        raise UnseenError("the store may give times in whole minutes, or none")
+    for _ in range(_REWRITES):  # Until the store's clock has ticked.
+        fs.write("f", b"other data")
+        if fs.stat("f").mtime != first:
+            return
+        time.sleep(0.25)
+    raise MismatchError("another mtime after a write, seconds later", "the same")
 
 
 @case(WRITE)

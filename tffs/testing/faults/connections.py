@@ -18,10 +18,27 @@ def open_connections() -> Iterator[socket.socket]:
 
 
 def open_sockets() -> Iterator[socket.socket]:
+    return (duplicate for _, duplicate in _by_descriptor())
+
+
+def divert_connections() -> list[socket.socket]:
+    """In a forked child, put a dead end in the place of each inherited connection. Return the far side of each."""
+    ends = []
+    for descriptor in [descriptor for descriptor, duplicate in _by_descriptor() if _is_connection(duplicate)]:
+        theirs, ours = socket.socketpair()
+        ours.shutdown(socket.SHUT_WR)
+        ours.setblocking(False)
+        with theirs:
+            os.dup2(theirs.fileno(), descriptor)
+        ends.append(ours)
+    return ends
+
+
+def _by_descriptor() -> Iterator[tuple[int, socket.socket]]:
     for descriptor in map(int, os.listdir("/proc/self/fd")):
         if descriptor >= _FIRST_AFTER_STDERR and (duplicate := _duplicate(descriptor)):
             with duplicate:
-                yield duplicate
+                yield descriptor, duplicate
 
 
 def _duplicate(descriptor: int) -> socket.socket | None:

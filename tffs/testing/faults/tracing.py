@@ -11,13 +11,15 @@ import linecache
 import re
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from types import FrameType
 from typing import Any
 
 from tffs.core.calls import event_loop
+from tffs.testing.faults.interception import Interceptor, passing
+from tffs.testing.run import connect
 
-_PAUSE_SECONDS, _MOST_PAUSES = 0.002, 40
+_PAUSE_SECONDS, _MOST_PAUSES = 0.002, 50
 
 # Exceptions that say nothing about whether a file exists. One such as `KeyError` or `NoSuchKey` may well mean absence.
 _UNEXPECTED = re.compile(
@@ -57,10 +59,13 @@ class _Tracer:
     def _trace(self, frame: FrameType, event: str, argument: object) -> Any:
         if event == "line":
             self.at_line(frame)
-        return self._trace if f"{frame.f_globals.get('__name__')}.".startswith(self._packages) else None
+        module = frame.f_globals.get("__name__")
+        # What a plugin asks of shutil counts as its own: `copyfile` empties its target, and `rmtree` can ignore errors.
+        works_for_it = module == "shutil" and frame.f_back and frame.f_back.f_trace
+        return self._trace if works_for_it or f"{module}.".startswith(self._packages) else None
 
 
-class Pauses(_Tracer):
+class _Pauses(_Tracer):
     """Lets other threads run before each line, the first time that it is reached."""
 
     def __init__(self, plugin: object) -> None:
@@ -71,6 +76,16 @@ class Pauses(_Tracer):
         if (line := (frame.f_code.co_filename, frame.f_lineno)) not in self._seen and len(self._seen) < _MOST_PAUSES:
             self._seen.add(line)
             time.sleep(_PAUSE_SECONDS)
+
+
+def pausing(uri: str, methods: Collection[str] | None = None) -> Interceptor:
+    """An interceptor that pauses each call of the scheme's plugin, or only those of `methods`."""
+    plugin = connect.plugin_of(uri)
+
+    def intercept(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
+        return (_Pauses(plugin) if methods is None or name in methods else passing)(name, function, *arguments)
+
+    return intercept
 
 
 class Surprises(_Tracer):

@@ -98,6 +98,7 @@ def through_a_stall(
         raise UnseenError("no stall was made, because the plugin answered without a network connection")
     if not failure:
         _judge_result(result, check, striker.strikes)
+    check(operation())  # A reply that came late must not pass for the answer to this.
 
 
 def _judge_result(result: T, check: Callable[[T], None], strikes: Sequence[Strike]) -> None:

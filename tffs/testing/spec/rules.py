@@ -49,3 +49,4 @@ OVERWRITE = (
 )
 METHOD = "The docstrings in tffs/base.py say what each method of a plugin must do."
 REFERENCE = "The scheme holds exactly what the reference folder does."
+MTIME = "An mtime is that of the last write. TensorBoard and `tffs sync` tell by it what has changed."
