@@ -60,8 +60,9 @@ hdfs: venv  ## Test webhdfs:// on a real NameNode and DataNode (needs Java)
 	scripts/install-hdfs
 	$(BIN)/pytest -m hdfs $(ARGS)
 
-bench: venv  ## Compare with tensorflow-io and with native files
+bench: venv  ## Compare with tensorflow-io, native files and rclone
 	scripts/install-minio
+	scripts/install-backends
 	$(OLDEST)
 	$(BIN)/python -m benchmarks $(ARGS)
 

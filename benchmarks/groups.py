@@ -109,6 +109,19 @@ LOCAL = Group(
         "minimal_plugin": Row("A two-method plugin reads 64 MB with 30 ms of latency"),
     },
 )
+COPYING = Group(
+    name="copying",
+    heading="`tffs cp` against rclone, with 30 ms of latency",
+    link="slow",
+    contenders={"baseline": "benchmarks.copying rclone", NEW: "benchmarks.copying tffs"},
+    tables=report.against_baseline,
+    rows={
+        "copy_tree_up": Row("Upload 1,000 files of 35 kB", 1),
+        "copy_tree_down": Row("Download them", 1),
+        "copy_file_up": Row("Upload one file of 256 MiB", 1),
+        "copy_file_down": Row("Download it", 1),
+    },
+)
 COUNTERS = Group(
     name="counters",
     heading="The cost of the counters",
@@ -131,4 +144,4 @@ SCALING = Group(
     },
 )
 
-GROUPS = [FAST_LINK, SLOW_LINK, CACHE, LOCAL, COUNTERS, SCALING]
+GROUPS = [FAST_LINK, SLOW_LINK, CACHE, LOCAL, COPYING, COUNTERS, SCALING]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.files.places import fs, store  # noqa: F401 (fixtures)
 from tests.support.bindings import bind, directories, lake, objects  # noqa: F401 (fixtures)
 
 

@@ -1,10 +1,12 @@
 """`tffs.filesystem`: fsspec's own tests for implementers, and what tffs promises beyond them."""
 
+import copy
 import gc
 import gzip
 import pickle
 
 import pytest
+from fsspec.callbacks import Callback
 from fsspec.tests import abstract
 
 import tffs
@@ -237,3 +239,49 @@ def test_a_move_removes_only_what_it_copied(fs, source, maxdepth):
     fs.mv(source, "e/", recursive=True, maxdepth=maxdepth)
     assert fs.find("e")
     assert sorted(fs.cat(fs.find("")).values()) == [b"1", b"2", b"3"]
+
+
+@pytest.mark.parametrize("method", ["open", "info", "cat_file", "cat", "exists", "ls", "find", "touch"])
+def test_a_keyword_that_would_change_the_result_is_refused(fs, method):
+    fs.pipe_file("a", b"1")
+    with pytest.raises(NotImplementedError, match="version_id"):
+        getattr(fs, method)("a", version_id="first")
+    assert fs.open("a", version_id=None, cache_type="readahead", block_size=1).read() == b"1"
+
+
+def test_a_setting_is_refused_where_it_would_be_ignored(fs):
+    with pytest.raises(NotImplementedError, match="endpoint_url"):
+        type(fs)(endpoint_url="http://127.0.0.1:1")
+
+
+def test_the_scheme_survives_every_way_of_naming_and_sending_a_filesystem(fs):
+    other = tffs.filesystem("memory")
+    assert fs.__dask_tokenize__() != other.__dask_tokenize__()
+    for sent in (pickle.loads(pickle.dumps(fs)), fs.from_json(fs.to_json()), copy.deepcopy(fs), type(fs)()):
+        assert (sent, sent.protocol, sent.__dask_tokenize__()) == (fs, "lake", fs.__dask_tokenize__())
+        assert sent != other
+
+
+def test_an_open_file_is_pickled_with_its_position_and_its_version(fs):
+    fs.pipe_file("a", b"abcdef")
+    with fs.open("a") as file:
+        file.read(2)
+        sent = pickle.dumps(file)
+    assert pickle.loads(sent).read() == b"cdef"
+    fs.pipe_file("a", b"another")
+    with pytest.raises(OSError, match="replaced after it was pickled"):
+        pickle.loads(sent)
+
+
+def test_a_callback_counts_the_files(fs, tmp_path):
+    fs.pipe({"d/a": b"1", "d/e/b": b"", "d/c": b"3"})
+    fs.get("d", str(tmp_path / "d"), recursive=True, callback=(callback := Callback()))
+    assert (callback.size, callback.value) == (3, 3)
+
+
+def test_a_missing_source_is_passed_over_only_on_request(fs):
+    fs.pipe_file("a", b"1")
+    with pytest.raises(FileNotFoundError, match="absent"):
+        fs.copy(["a", "absent"], "d/", recursive=True)
+    fs.copy(["a", "absent"], "e/", on_error="ignore")
+    assert fs.find("") == ["a", "d/a", "e/a"]

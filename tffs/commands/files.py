@@ -121,7 +121,7 @@ def _move(arguments: argparse.Namespace) -> None:
     is_tree = not (source.is_link() and not source.find()) and source.stat().is_dir
     target = _destination(source, is_tree, locate(arguments.target))
     with _progress_bar(None) as progress:
-        if _means_contents(source):
+        if is_tree and _means_contents(source):
             plan = Plan().add(source, target)
             if plan.steps[1:]:  # The directory itself stays.
                 moving.move(Plan(plan.steps[1:], plan.problems), progress)

@@ -1,10 +1,9 @@
 """Carrying out a plan, several files at once. Each target ends up either as it was, or as a whole copy."""
 
 import contextlib
-import shutil
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import IO
+from typing import IO, Any
 
 from tffs.base import Stat
 from tffs.core.calls import cancellation
@@ -95,10 +94,11 @@ def _copy_through(step: Step, is_checked: bool, report: Callable[[int], object])
     return Copied(file.stat, draft.stored)
 
 
-def copy_stream(stream: IO[bytes], target: Location) -> None:
+def copy_stream(stream: Any, target: Location) -> None:
     """Copy from a pipe, which has no size and no version."""
     with target.create() as draft:
-        shutil.copyfileobj(stream, draft, PIECE_SIZE)
+        while piece := stream.read1(PIECE_SIZE):  # `read` would wait for a whole piece, and put off a signal's handler.
+            draft.write(piece)
 
 
 def open_source(source: Location) -> contextlib.AbstractContextManager[IO[bytes]]:
