@@ -108,7 +108,9 @@ class Sync:
 
         def note(step: Step, copied: copying.Copied) -> None:
             if not step.stat.is_dir and (stat := copied.target or step.target.find()):
-                self._record.note(self._paths[step], step.stat, stat)
+                # Without versions, only a `Stat` from a listing can be compared with the next listing.
+                source = copied.source if copied.source.version and step.stat.version else step.stat
+                self._record.note(self._paths[step], source, stat)
                 written.append(stat)
 
         _, failures = copying.copy_steps([step for step in steps if step not in equal], progress, note)

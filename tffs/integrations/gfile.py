@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+from tffs.core import paths
 from tffs.core.operations import Operations
 from tffs.host.ffi import internals
 from tffs.integrations.op_errors import as_op_errors, errors
@@ -42,7 +43,7 @@ def _isdir(call: PatchedCall) -> bool:
             return False
         raise
     # The binding answers False for FAILED_PRECONDITION, which is also the code of a plugin that cannot start.
-    binding = registry.bindings.get(uri.partition("://")[0])
+    binding = registry.bindings.get(paths.scheme_of(uri))
     if binding and isinstance(binding.operations, Operations):
         with as_op_errors():
             _ = binding.operations.store

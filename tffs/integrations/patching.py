@@ -18,6 +18,7 @@ from dataclasses import dataclass
 from importlib.machinery import PathFinder
 from typing import Any
 
+from tffs.core import paths
 from tffs.integrations.import_hook import after_import
 
 Function = Callable[..., Any]
@@ -30,8 +31,7 @@ schemes: set[str] = set()
 def is_ours(path: object) -> bool:
     if not isinstance(path, str | bytes | os.PathLike):
         return False
-    scheme, separator, _ = os.fsdecode(path).partition("://")
-    return bool(separator) and scheme in schemes
+    return paths.scheme_of(os.fsdecode(path)) in schemes
 
 
 @dataclass

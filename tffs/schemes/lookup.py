@@ -1,5 +1,6 @@
 """Finding what serves a URI, for code that uses a scheme without TensorFlow."""
 
+from tffs.core import paths
 from tffs.errors import RegistrationError
 from tffs.schemes import available, registry
 
@@ -10,7 +11,7 @@ def binding_of(uri: str) -> registry.Binding:
     It imports no TensorFlow and registers nothing. A scheme that is found before it is registered keeps its binding,
     and so its plugin, when `tffs.auto` registers it later.
     """
-    scheme = uri.partition("://")[0]
+    scheme = paths.scheme_of(uri)
     if binding := registry.bindings.get(scheme):
         return binding
     if scheme in registry.tables:

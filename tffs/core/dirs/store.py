@@ -97,7 +97,7 @@ class Store(ABC):
         root = backend.policy.root
         if isinstance(root, PathRoot) and issubclass(backend.kind, Filesystem) and not backend.remote:
             root = root.absolute
-        root = root.partition("://")[2] if "://" in root else root
+        root = paths.without_scheme(root) if "://" in root else root
         self.root = root.rstrip("/") if self.plugin.raw_paths else paths.clean(root)
 
     @abstractmethod
