@@ -19,7 +19,7 @@ from tests.plugins.web import Relay
 from tests.support import certificates
 from tests.support.fault_proxy import FaultProxy, Reply, corrupt_upload, lose_reply, relay, reply, stall
 from tests.support.schemes import Scheme, fails, noise
-from tffs.core.calls.completion import Completion, completed
+from tffs.core.calls.completion import completed
 from tffs.plugins.azure import Azure, client
 
 
@@ -468,7 +468,7 @@ def test_hierarchical_account_keeps_real_directories(proxied, container, says_so
 def plugin(proxied, container):
     """The plugin by itself, and the key of a blob."""
     azure = Azure(f"{proxied[0].url}/{ACCOUNT}", account_key=KEY)
-    return Completion(azure), f"{ACCOUNT}/{container.container_name}/f"
+    return azure, f"{ACCOUNT}/{container.container_name}/f"
 
 
 @pytest.mark.parametrize("length", [4, 32, 64])
@@ -510,7 +510,7 @@ def test_closing_the_plugin_closes_its_connections(proxied, container, plugin):
     container.upload_blob("f", b"data")
     proxied[0].inject(lambda exchange: (relay(exchange), stall(exchange), closed.set()))
     assert azure.stat(key).size == 4
-    completed("close", azure.inner.__tffs_close__())
+    completed("close", azure.__tffs_close__())
     assert closed.wait(10)
 
 

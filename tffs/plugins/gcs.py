@@ -18,6 +18,7 @@ from gcsfs.core import GCSFileSystem
 
 import tffs
 from tffs import Code
+from tffs.plugins.blocking import blocks_off_loop
 from tffs.plugins.gcp import errors
 from tffs.plugins.gcp.folders import Folders
 from tffs.plugins.gcp.objects import Object, stat_of
@@ -33,6 +34,7 @@ _FOLDERS = "folders:"
 """How a token begins once a listing has gone through the objects, and goes on with the folders."""
 
 
+@blocks_off_loop
 class Gcs(tffs.ObjectStore):
     """The options are the keywords of `gcsfs.GCSFileSystem`."""
 

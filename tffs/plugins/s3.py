@@ -20,15 +20,16 @@ from tffs import Code, ObjectStore, Page, Stat, StatusError
 from tffs.plugins.aws.buckets import copy_source, is_directory_bucket, split_path
 from tffs.plugins.aws.client import S3Client
 from tffs.plugins.aws.errors import Refusal
-from tffs.plugins.aws.inline import begins_inline
 from tffs.plugins.aws.keywords import read as read_keywords
 from tffs.plugins.aws.objects import ObjectReader, version_of
 from tffs.plugins.aws.upload import S3Upload
+from tffs.plugins.blocking import blocks_off_loop, inline
 
 _NOT_IN_XML = re.compile("[\x00-\x1f\x85\u2028\ufffe\uffff]|^ | $")
 _GROUP = Stat(is_dir=True)
 
 
+@blocks_off_loop
 class S3(ObjectStore):
     """A path is `bucket/key`, and an access point's ARN may stand for the bucket. See docs/stores/s3.md."""
 
@@ -49,19 +50,19 @@ class S3(ObjectStore):
         settings = self._client.settings()
         return settings.endpoint or f"AWS in {settings.region}"
 
-    @begins_inline
+    @inline
     async def stat(self, path: str, /) -> Stat:
         if _is_access_point(path):
             raise FileNotFoundError("no such key")
         return await self._objects.stat(path)
 
-    @begins_inline
+    @inline
     async def read_into(self, path: str, offset: int, buffer: memoryview, /) -> tuple[int, Stat]:
         if _is_access_point(path):
             raise FileNotFoundError("no such key")
         return await self._objects.read_into(path, offset, buffer)
 
-    @begins_inline
+    @inline
     async def put(self, key: str, data: BinaryIO, /) -> Stat | None:
         if key.endswith("/") and _is_access_point(key):
             return None

@@ -5,11 +5,10 @@ import os
 import sys
 import warnings
 
-from tffs.core.calls.completion import Completion
 from tffs.plugins.s3 import S3
 
 warnings.simplefilter("ignore", DeprecationWarning)  # Python 3.12 warns of a fork in a process with threads.
-plugin, path = Completion(S3()), sys.argv[1]
+plugin, path = S3(), sys.argv[1]
 plugin.stat(path)
 codes = []
 for uses_plugin in (False, True):

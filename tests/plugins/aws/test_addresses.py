@@ -10,7 +10,7 @@ import botocore.session
 import pytest
 
 import tffs
-from tests.plugins.aws.direct import requests_of
+from tests.plugins.aws.unsent import requests_of
 
 SESSION = botocore.session.Session()
 REGIONS = [SESSION.get_available_regions("s3", name)[-1] for name in SESSION.get_available_partitions()]

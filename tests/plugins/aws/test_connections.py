@@ -11,9 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import tffs
-from tests.plugins.aws.direct import S3
 from tests.support.fault_proxy import relay, stall
 from tests.support.schemes import noise
+from tffs.plugins.s3 import S3
 
 DATA = noise(3 << 20)
 

@@ -147,7 +147,7 @@ def test_sso_is_honoured(minio_bucket, aws_folder, issuer, new_session):
     login = {"accessToken": "token", "expiresAt": issued["Expiration"]}
     (cache / f"{hashlib.sha1(start.encode()).hexdigest()}.json").write_text(json.dumps(login))
     # botocore finds the home folder when it is imported.
-    code = f"import tffs; print(tffs.filesystem('s3').size('{minio_bucket.name}/a'))"
+    code = f"from tffs.plugins.s3 import S3; print(S3().stat('{minio_bucket.name}/a').size)"
     env = {"HOME": str(aws_folder), "AWS_ENDPOINT_URL_SSO": issuer.url, **minio_bucket.proxy.env}
     assert run_python(code, env=env).stdout == "1\n"
     assert signers(minio_bucket) == {issued["AccessKeyId"]}

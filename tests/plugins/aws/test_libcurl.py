@@ -7,11 +7,11 @@ import threading
 import pytest
 import s3fs
 
-from tests.plugins.aws.direct import S3
 from tests.support.fault_proxy import error, stall_halfway
 from tests.support.processes import run_python
 from tests.support.schemes import noise
 from tffs.plugins.aws import libcurl, libcurl_transport
+from tffs.plugins.s3 import S3
 
 MIB = 1 << 20
 
@@ -76,7 +76,7 @@ def test_a_stall_is_noticed_when_no_thread_can_start_to_watch(minio_bucket, monk
 
     minio_bucket.put({"a": bytes(MIB)})
     minio_bucket.proxy.inject(stall_halfway)
-    monkeypatch.setattr(libcurl_transport, "_watcher", libcurl_transport._Watcher())
+    monkeypatch.setattr(libcurl_transport, "_watcher", libcurl_transport._StallWatcher())
     monkeypatch.setattr(threading.Thread, "start", start)
     monkeypatch.setattr("tffs.io_timeout", lambda: 2)
     count, _ = S3(**minio_bucket.keywords).read_into(f"{minio_bucket.name}/a", 0, memoryview(bytearray(MIB)))

@@ -8,9 +8,9 @@ import random
 import pytest
 import tensorflow as tf
 
-from tests.plugins.aws.direct import S3
 from tests.plugins.aws.files import read, write
 from tests.support.fault_proxy import Reply, error, lose_reply, relay, reply
+from tffs.plugins.s3 import S3
 
 gfile = tf.io.gfile
 

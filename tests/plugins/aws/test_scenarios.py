@@ -1,5 +1,6 @@
 """What users of tensorflow-io and s3fs report, each with its right result."""
 
+import asyncio
 import io
 import logging
 import random
@@ -10,10 +11,10 @@ import pytest
 import tensorflow as tf
 
 import tffs
-from tests.plugins.aws.direct import S3
 from tests.plugins.aws.files import read, write
 from tests.support.fault_proxy import error, reply
 from tests.support.processes import CHECKOUT
+from tffs.plugins.s3 import S3
 
 gfile = tf.io.gfile
 pytestmark = pytest.mark.every_version
@@ -168,6 +169,30 @@ def test_two_schemes_on_two_endpoints_work_in_one_process(minio_bucket, moto):
     minio_bucket.put({"a": b"1"})
     gfile.copy(minio_bucket / "a", "s3other://d/b")
     assert moto.client.get_object(Bucket=other, Key="d/b")["Body"].read() == b"1"
+
+
+def test_the_plugins_methods_serve_programs_and_subclasses_of_both_kinds(minio_bucket):
+    class Plain(S3):
+        def copy(self, source, target):
+            super().copy(source, target)
+            super().put(f"{target}.size", io.BytesIO(b"%d" % super().stat(target).size))
+
+    class Asynchronous(S3):
+        async def put(self, key, data):
+            await super().put(key, io.BytesIO(data.read().upper()))
+
+    async def in_a_notebook():
+        upload = S3(**minio_bucket.keywords).start_upload(f"{minio_bucket.name}/a")
+        upload.put_part(0, io.BytesIO(b"abc"))
+        return upload.complete(1).size
+
+    assert asyncio.run(in_a_notebook()) == 3
+    tffs.register("s3test", Plain, **minio_bucket.keywords)
+    gfile.copy(minio_bucket / "a", minio_bucket / "b")
+    tffs.register("s3test", Asynchronous, **minio_bucket.keywords)
+    for name in "cd":
+        write(minio_bucket / name, b"abc")
+    assert minio_bucket.contents() == {"a": b"abc", "b": b"abc", "b.size": b"3", "c": b"ABC", "d": b"ABC"}
 
 
 def test_mtime_is_the_stores(any_bucket):

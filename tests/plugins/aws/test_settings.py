@@ -12,12 +12,13 @@ import pytest
 import tensorflow as tf
 
 import tffs
-from tests.plugins.aws.direct import S3, requests_of
 from tests.plugins.aws.files import read, write
+from tests.plugins.aws.unsent import requests_of
 from tests.support import certificates
 from tests.support.fault_proxy import FaultProxy, error, reply
 from tests.support.processes import free_port
 from tffs.plugins.aws.keywords import read as read_keywords
+from tffs.plugins.s3 import S3
 
 gfile = tf.io.gfile
 
@@ -318,7 +319,7 @@ def test_a_redirect_is_followed_once_for_each_bucket(minio_bucket):
 @pytest.mark.parametrize(("action", "requests"), [(read, 2), (gfile.stat, 3)])
 def test_a_wrong_clock_is_corrected(minio_bucket, action, requests):
     minio_bucket.put({"a": b"1"})
-    plugin = S3(endpoint_url=minio_bucket.proxy.url).inner
+    plugin = S3(endpoint_url=minio_bucket.proxy.url)
     plugin._client._clock_error = 3600
     tffs.register("s3test", plugin)
     assert action(minio_bucket / "a")

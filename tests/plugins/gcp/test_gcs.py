@@ -13,7 +13,7 @@ from tests.support import certificates
 from tests.support.fault_proxy import FaultProxy, Reply, cut, lose_reply, relay, reply, reset, stall
 from tests.support.processes import free_port, run_python
 from tests.support.schemes import Scheme, fails, noise, read_at, read_on
-from tffs.core.calls.completion import Completion, completed
+from tffs.core.calls.completion import completed
 
 pytest.importorskip("gcsfs")
 
@@ -224,7 +224,7 @@ def test_closing_the_plugin_closes_its_connections(cloud):
     cloud.proxy.inject(lambda exchange: (relay(exchange), stall(exchange), closed.set()))
     cloud.put("flat", "f", b"data")
     plugin = Gcs(**cloud.store().options)
-    assert Completion(plugin).stat("flat/f").size == 4
+    assert plugin.stat("flat/f").size == 4
     completed("close", plugin.__tffs_close__())
     assert closed.wait(10)
 

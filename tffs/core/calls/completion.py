@@ -35,7 +35,7 @@ class Completion(Layer):
 
 
 def completed(name: str, result: Any) -> Any:
-    if inspect.isawaitable(result):
+    while inspect.isawaitable(result):  # An `async def` may return what another one began.
         result = _event_loop().wait_for(result)
     if name in _LISTINGS:
         if hasattr(result, "__aiter__"):

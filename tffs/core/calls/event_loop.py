@@ -55,6 +55,12 @@ def running_loop() -> asyncio.AbstractEventLoop:
     return _loops[process]
 
 
+def is_current() -> bool:
+    """Whether the caller runs on the core's loop, where it must not block."""
+    loop = asyncio._get_running_loop()
+    return loop is not None and loop is _loops.get(fork.this_process())
+
+
 def _run_for_ever(loop: asyncio.AbstractEventLoop) -> None:
     while True:
         with contextlib.suppress(SystemExit, KeyboardInterrupt):  # The task that raised it reports it.

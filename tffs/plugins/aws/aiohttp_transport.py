@@ -17,7 +17,7 @@ import yarl
 
 from tffs import Code, StatusError
 from tffs.plugins.aws import transfer
-from tffs.plugins.aws.transfer import Peer, RequestBody, S3Reply, S3Request, Watchdog
+from tffs.plugins.aws.transfer import RequestBody, S3Peer, S3Reply, S3Request, Watchdog
 
 _PIECE = 128 << 10
 
@@ -93,7 +93,7 @@ class AiohttpTransport:
         timer = loop.call_later(math.inf, self._session.close)
         weakref.finalize(self, _close, self._session, timer, loop, os.getpid()).atexit = False
 
-    async def exchange(self, peer: Peer, request: S3Request) -> S3Reply:
+    async def exchange(self, peer: S3Peer, request: S3Request) -> S3Reply:
         """Send one request and receive its reply, whatever the status."""
         watchdog, reply = Watchdog(request), S3Reply(0, {})
         upstream = _Upstream(request.body) if request.body else None
@@ -118,7 +118,7 @@ class AiohttpTransport:
         return reply
 
     async def _perform(
-        self, peer: Peer, request: S3Request, upstream: _Upstream | None, reply: S3Reply, arrived: list[int]
+        self, peer: S3Peer, request: S3Request, upstream: _Upstream | None, reply: S3Reply, arrived: list[int]
     ) -> None:
         """Fill in `reply`, and count the bytes of its body in `arrived`, while `exchange` watches."""
         uses_tls = peer.origin.startswith("https:") or (peer.proxy and peer.proxy.scheme == "https")
@@ -173,7 +173,7 @@ def _tls_context(authorities: tuple[str, ...], client_certificate: tuple[str, ..
     return context
 
 
-def _translate(error: Exception, peer: Peer) -> Exception:
+def _translate(error: Exception, peer: S3Peer) -> Exception:
     """The text of an error about a proxy's reply would show the proxy's password."""
     if isinstance(error, aiohttp.ClientConnectorCertificateError):
         return peer.untrusted(str(error.certificate_error))

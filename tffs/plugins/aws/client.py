@@ -5,6 +5,7 @@ request, libcurl repeats it for other keys on the caller's thread. A reply to su
 is handed to botocore, which goes on as if it had made the request.
 """
 
+import asyncio
 import base64
 import contextvars
 import dataclasses
@@ -33,11 +34,11 @@ from tffs.plugins.aws.aiohttp_transport import AiohttpTransport
 from tffs.plugins.aws.buckets import cannot_stand_for_a_bucket, split_path
 from tffs.plugins.aws.credentials import CredentialChain, Keys
 from tffs.plugins.aws.errors import Refusal
-from tffs.plugins.aws.inline import move_to_loop, on_thread, runs_on_loop
 from tffs.plugins.aws.keywords import S3Keywords
 from tffs.plugins.aws.settings import AwsSettings, environment
 from tffs.plugins.aws.signing import RequestPattern
 from tffs.plugins.aws.transfer import LONGEST_DOCUMENT, Download, RequestBody, S3Reply, S3Request
+from tffs.plugins.blocking import on_loop
 from tffs.plugins.network.dates import parse_date
 
 _HOT = ("HeadObject", "GetObject", "PutObject", "UploadPart")
@@ -68,6 +69,8 @@ class _S3Call:
     download: Download | None
     keys: Keys = None
     reply: S3Reply | None = None
+    is_new: bool = False
+    """Whether botocore had built no such request when the call began."""
     is_handed_back: bool = False
     """Whether `reply` came to a repeat, and waits for botocore to ask for it."""
 
@@ -96,7 +99,7 @@ class S3Client:
     def _configure(self, settings: AwsSettings) -> None:
         self.credentials = CredentialChain(settings, self._send_to_token_service)
         self._peer = functools.cache(settings.peer)
-        self._filesystem: tuple[Keys, Any] | None = None
+        self._filesystems: dict[tuple[AwsSettings, Keys], Any] = {}
         self._aiohttp: AiohttpTransport | None = None
         self._curl_by_origin: dict[str, Any] = {}
         self._patterns: dict[tuple[str, str], tuple[RequestPattern, Any]] = {}
@@ -144,10 +147,8 @@ class S3Client:
         while True:
             checksum = _checksum(body.file, self._sends_crc32) if body else {}
             call = _S3Call(operation, bucket, key, parameters, checksum | (headers or {}), body, download)
-            result = self._repeat(call)
-            if result is None:
-                await move_to_loop()
-                result = await self._call_s3fs(call)
+            if (result := self._repeat(call)) is None and (result := await on_loop(self._call_s3fs(call))) is None:
+                continue
             # tffs looks at a path before it changes it, so this also comes before any write to another key.
             if "\\" in key and call.reply and call.reply.headers.get("server", "").startswith("SeaweedFS"):
                 raise StatusError(Code.INVALID_ARGUMENT, "SeaweedFS would take the backslash in this key for a slash")
@@ -163,7 +164,8 @@ class S3Client:
     def _repeat(self, call: _S3Call) -> dict[str, Any] | Refusal | None:
         """Make a hot request as botocore last made it. None leaves the call to s3fs, with the reply if there is one."""
         known = self._patterns.get((call.operation, call.bucket))
-        if not known or not self.credentials.are_current or runs_on_loop():
+        call.is_new = not known
+        if not known or not self.credentials.are_current or asyncio._get_running_loop():
             return None
         (pattern, transport), keys = known, self.credentials.keys
         if bool(keys) != bool(pattern.region):
@@ -180,8 +182,10 @@ class S3Client:
         call.is_handed_back = bool(reply)
         return None
 
-    async def _call_s3fs(self, call: _S3Call) -> dict[str, Any] | Refusal:
+    async def _call_s3fs(self, call: _S3Call) -> dict[str, Any] | Refusal | None:
         await self.credentials.update()
+        if call.is_new and (call.operation, call.bucket) in self._patterns:
+            return None  # Of many calls that began at once, only the first needs botocore.
         keys = self.credentials.keys
         if call.operation == "ListBuckets" and not keys:
             raise StatusError(Code.PERMISSION_DENIED, f"buckets cannot be listed with {self.credentials}")
@@ -205,24 +209,25 @@ class S3Client:
         return result
 
     async def _filesystem_for(self, keys: Keys) -> Any:
-        if not self._filesystem or self._filesystem[0] != keys:
+        filesystems, settings = self._filesystems, self._settings
+        if not (filesystem := filesystems.get((settings, keys))):
             identity = dict(zip(("key", "secret", "token"), keys or (None,) * 3, strict=False), anon=not keys)
             filesystem = s3fs.S3FileSystem(
-                **identity, **self._settings.for_s3fs(), asynchronous=True, skip_instance_cache=True
+                **identity, **settings.for_s3fs(), asynchronous=True, skip_instance_cache=True
             )
             filesystem.retries = 1  # It counts attempts.
             events = (await filesystem.set_session()).meta.events
             events.register_last("before-endpoint-resolution.s3", self._follow_moved_bucket)
             events.register("before-sign.s3", self._add_headers)
             events.register("before-send.s3", self._send)
-            self._filesystem = keys, filesystem
-        return self._filesystem[1]
+            filesystems.clear()  # The keys that it had have been replaced.
+            filesystems[settings, keys] = filesystem
+        return filesystem
 
     async def _correct(self, refusal: Refusal, call: _S3Call) -> bool:
         """Mend what the refusal blames, if that is in our hands."""
         if refusal.name in errors.BAD_CREDENTIALS or (refusal.status == 403 and not call.keys):
-            await move_to_loop()
-            return await self.credentials.renew(call.keys)
+            return await on_loop(self.credentials.renew(call.keys))
         if refusal.name == "RequestTimeTooSkewed" and (now := parse_date(refusal.headers.get("date"))):
             self._clock_error = time.time() - now
             return True
@@ -284,11 +289,21 @@ class S3Client:
                 transport = self._curl_by_origin[peer.origin] = self._libcurl.CurlTransport(peer)
             if hot and not self._settings.signs_payloads and (pattern := RequestPattern.of(request, hot.key)):
                 self._patterns[hot.operation, hot.bucket] = pattern, transport
-            reply: S3Reply | None = await on_thread(transport.exchange, request, 0 if hot else LONGEST_DOCUMENT)
+            reply: S3Reply | None = await _on_thread(transport.exchange, request, 0 if hot else LONGEST_DOCUMENT)
             if reply:
                 return reply
         self._aiohttp = self._aiohttp or AiohttpTransport()
         return await self._aiohttp.exchange(peer, request)
+
+
+async def _on_thread(function: Any, *arguments: Any) -> Any:
+    """As `asyncio.to_thread`. Even if it is cancelled it waits for the function, which may be using a buffer."""
+    work = asyncio.ensure_future(asyncio.to_thread(function, *arguments))
+    try:
+        return await asyncio.shield(work)
+    finally:
+        if not work.done():
+            await asyncio.gather(work, return_exceptions=True)
 
 
 def _checksum(file: BinaryIO, is_crc32: bool) -> dict[str, str]:

@@ -18,7 +18,7 @@ from urllib.parse import unquote_to_bytes
 from tffs import Code, StatusError
 from tffs.plugins.aws import libcurl, transfer
 from tffs.plugins.aws.libcurl import CurlHandle, MemoryStream, pycurl
-from tffs.plugins.aws.transfer import Peer, S3Reply, S3Request, Watchdog
+from tffs.plugins.aws.transfer import S3Peer, S3Reply, S3Request, Watchdog
 
 _MOST_KEPT = 64
 _SHORT = 32 << 10
@@ -141,7 +141,7 @@ _OPTIONS: dict[int, Any] = {
 }
 
 
-class _Watcher:
+class _StallWatcher:
     def __init__(self) -> None:
         self.transfers: set[_CurlTransfer] = set()
         self._has_thread = threading.Lock()
@@ -167,7 +167,7 @@ class _Watcher:
                     return
 
 
-_watcher = _Watcher()
+_watcher = _StallWatcher()
 os.register_at_fork(after_in_child=_watcher.__init__)  # type: ignore[misc]
 
 
@@ -178,7 +178,7 @@ class CurlTransport:
     only what it needs of a folder.
     """
 
-    def __init__(self, peer: Peer) -> None:
+    def __init__(self, peer: S3Peer) -> None:
         self._peer = peer
         self._options_to_try = [_options(peer, path) for path in peer.authorities or [None]]
         self._kept: collections.deque[CurlHandle] = collections.deque(maxlen=_MOST_KEPT)
@@ -247,7 +247,7 @@ def _is_useful(reply: S3Reply, request: S3Request, arrived: int, error: BaseExce
     return arrived > 0 and (bool(request.body) if reply.status >= 300 else bool(request.download))
 
 
-def _options(peer: Peer, authority: str | None) -> dict[int, Any]:
+def _options(peer: S3Peer, authority: str | None) -> dict[int, Any]:
     options = _OPTIONS | dict(
         zip((pycurl.SSLCERT, pycurl.SSLKEY), map(os.fsencode, peer.client_certificate), strict=False)
     )

@@ -16,7 +16,7 @@ import certifi
 
 from tffs import Code, StatusError
 from tffs.plugins.aws.keywords import S3Keywords, check_endpoint, check_region, client_certificate
-from tffs.plugins.aws.transfer import Peer
+from tffs.plugins.aws.transfer import S3Peer
 from tffs.plugins.keywords import flag
 from tffs.plugins.network import trust
 
@@ -117,7 +117,7 @@ class AwsSettings:
             },
         }
 
-    def peer(self, origin: str, is_store: bool = True) -> Peer:
+    def peer(self, origin: str, is_store: bool = True) -> S3Peer:
         """A token service may be public where the store is private, so it gets more CAs and no other keyword."""
         config = self.keywords.config_kwargs if is_store else {}
         proxies = botocore.utils.get_environ_proxies(origin) if config.get("proxies") is None else config["proxies"]
@@ -135,7 +135,9 @@ class AwsSettings:
             else:
                 authorities = [_readable("the CA bundle", path) for path in named[:1]] or usual
             certificate = tuple(_readable("the client certificate", path) for path in client_certificate(config))
-            return Peer(origin, tuple(dict.fromkeys(authorities)), certificate, _parse_proxy(proxy) if proxy else None)
+            return S3Peer(
+                origin, tuple(dict.fromkeys(authorities)), certificate, _parse_proxy(proxy) if proxy else None
+            )
         except ValueError as error:
             raise StatusError(Code.INVALID_ARGUMENT, str(error)) from None
 

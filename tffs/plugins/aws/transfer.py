@@ -62,7 +62,7 @@ class S3Request:
 
 
 @dataclass(frozen=True)
-class Peer:
+class S3Peer:
     """A server, and how to connect to it."""
 
     origin: str

@@ -12,8 +12,8 @@ from tffs import Code, Stat, StatusError
 from tffs.plugins.aws.buckets import copy_source
 from tffs.plugins.aws.client import S3Client
 from tffs.plugins.aws.errors import S3Error
-from tffs.plugins.aws.inline import begins_inline
 from tffs.plugins.aws.objects import ObjectReader, version_of
+from tffs.plugins.blocking import blocks_off_loop, inline
 from tffs.plugins.network.dates import parse_date
 
 _SAMPLE = 64 << 10
@@ -28,6 +28,7 @@ class _StoredPart(NamedTuple):
     """The CRC32 of its last `_SAMPLE` bytes, or None if the store copied the part."""
 
 
+@blocks_off_loop
 class S3Upload:
     def __init__(self, client: S3Client, objects: ObjectReader, path: str, upload_id: str, date: str | None) -> None:
         self._objects, self._path = objects, path
@@ -36,7 +37,7 @@ class S3Upload:
         self._parts: dict[int, _StoredPart] = {}
         self._may_have_completed = False
 
-    @begins_inline
+    @inline
     async def put_part(self, index: int, data: BinaryIO, /) -> None:
         _, reply = await self._call("UploadPart", data=data, PartNumber=index + 1)
         size = data.seek(0, io.SEEK_END)

@@ -31,6 +31,7 @@ from tffs import Code
 from tffs.plugins.azure import errors
 from tffs.plugins.azure.client import Account
 from tffs.plugins.azure.upload import BlockUpload
+from tffs.plugins.blocking import blocks_off_loop
 
 log = logging.getLogger("tffs")
 
@@ -44,6 +45,7 @@ _COPY_POLL_SECONDS = 0.2
 _RESTORE_SECONDS = 30
 
 
+@blocks_off_loop
 class Blobs(tffs.ObjectStore):
     """The path is `container/name` or `container@account/name`, in the account of one adlfs filesystem."""
 

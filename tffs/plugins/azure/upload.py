@@ -10,12 +10,14 @@ from azure.core.exceptions import HttpResponseError
 import tffs
 from tffs.plugins.azure import errors
 from tffs.plugins.azure.client import Account
+from tffs.plugins.blocking import blocks_off_loop
 from tffs.plugins.network.checksum import content_md5
 
 _USUAL_ID_LENGTH = 40
 _SHORTEST_ID_LENGTH = 4  # What the block's index takes.
 
 
+@blocks_off_loop
 class BlockUpload:
     """Each block's ID is random text and then its index, so two writers of one blob do not mix their blocks.
 

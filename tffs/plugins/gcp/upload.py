@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 from xml.sax.saxutils import escape
 
 import tffs
+from tffs.plugins.blocking import blocks_off_loop
 from tffs.plugins.gcp.errors import RefusalError, absent_is_fine
 from tffs.plugins.gcp.objects import Object, stat_of
 from tffs.plugins.gcp.service import Service, escaped
@@ -18,6 +19,7 @@ _MARK = "tffs-upload"
 """The name of metadata by which an upload knows its own object."""
 
 
+@blocks_off_loop
 class MultipartUpload:
     def __init__(self, service: Service, target: Object) -> None:
         self._service, self._target = service, target

@@ -1,17 +1,11 @@
-"""Calling the plugin's methods with no scheme, deadline or retry round them."""
+"""The requests that the plugin would send."""
 
 from unittest import mock
 
-from tffs.core.calls.completion import Completion
-from tffs.plugins import s3
 from tffs.plugins.aws.aiohttp_transport import AiohttpTransport
 from tffs.plugins.aws.libcurl_transport import CurlTransport
 from tffs.plugins.aws.transfer import S3Reply
-
-
-def S3(**keywords):
-    """The plugin, with its `async def` methods awaited on the core's loop."""
-    return Completion(s3.S3(**keywords))
+from tffs.plugins.s3 import S3
 
 
 def requests_of(bucket, moved_to=None, **keywords):
