@@ -45,6 +45,13 @@ def pytest_collection_finish():
     gc.freeze()  # Otherwise each full collection walks through all of TensorFlow's modules.
 
 
+def pytest_sessionfinish():
+    """Tests drop writers that cannot be published on purpose, which would make this process exit with 120."""
+    from tffs.host.exit import publish_writers
+
+    publish_writers.lost.clear()
+
+
 @pytest.fixture(scope="session")
 def moto():
     with s3_servers.moto() as server:

@@ -11,6 +11,7 @@ from tffs.core.calls.progress import io_timeout, report_progress, report_waiting
 from tffs.errors import Code, RegistrationError, StatusError
 from tffs.files.filesystem import filesystem
 from tffs.files.staging import staged
+from tffs.files.stdlib import patch_stdlib
 from tffs.files.syncing import sync
 from tffs.integrations import activation as _activation
 from tffs.integrations.checkpoints import latest_checkpoint
@@ -18,6 +19,8 @@ from tffs.schemes import registry as _registry
 from tffs.schemes.registry import register, unregister
 
 _registry.listeners.append(_activation.serve)
+if _registry.wants_stdlib():
+    patch_stdlib()
 
 __all__ = [
     "Code",
@@ -34,6 +37,7 @@ __all__ = [
     "filesystem",
     "io_timeout",
     "latest_checkpoint",
+    "patch_stdlib",
     "register",
     "report_progress",
     "report_waiting",

@@ -225,7 +225,7 @@ class _FilesystemSlots:
 
     @_slot("append to")
     def new_appendable_file(self, filesystem: int, uri: bytes, handle: int, status: int) -> None:
-        open_writers.opened(self._open("new_appendable_file", uri, handle, "append"))
+        open_writers.opened(self._open("new_appendable_file", uri, handle, "append"), is_append=True)
 
     @_slot("map")
     def new_read_only_memory_region_from_file(self, filesystem: int, uri: bytes, handle: int, status: int) -> None:
@@ -380,9 +380,7 @@ class _WriterSlots:
     @staticmethod
     @_slot("release", files=writers, status=False)
     def cleanup(handle: int) -> None:
-        if writer := writers.pop(handle, None):
-            with deferred_calls.reporting("release", writer.uri):
-                open_writers.release(writer)
+        open_writers.drop(handle)
 
     @staticmethod
     @_slot("write", files=writers, hidden=True)

@@ -73,6 +73,14 @@ def test_a_final_publish_that_fails_is_reported_fails_the_job_and_spoils_no_othe
 
 
 @pytest.mark.every_version
+@pytest.mark.parametrize(("also", "code"), [("nothing", 120), ("a", 120), ("w", 0), ("flush", 0), ("close", 0)])
+def test_a_dropped_writer_that_is_lost_fails_the_job_unless_it_was_told_or_wrote_again(local, also, code):
+    run = local.run("exit/dropped_writer", arguments=[also])
+    run.expect(code, quiet=False)
+    assert ("/dropped was never closed" in run.stderr) == bool(code)
+
+
+@pytest.mark.every_version
 @pytest.mark.parametrize("moment", ["heap", "upload", "finalizer", "always"])
 def test_sigterm_during_the_exit_loses_no_file(s3, moment):
     run = s3.run("exit/terminated_while_exiting", arguments=[moment], deadline=60)

@@ -1,6 +1,7 @@
 """Every way in which Keras saves and loads."""
 
 import json
+import os
 import re
 import shutil
 from pathlib import Path
@@ -212,3 +213,15 @@ def test_keras_keeps_its_own_upload_to_the_hub(objects, monkeypatch):
     monkeypatch.setattr("keras.src.saving.saving_lib.save_model", lambda _, path, **__: uploaded.append(path))
     keras.Sequential().save("hf://owner/model")
     assert uploaded == ["hf://owner/model"]
+
+
+@pytest.mark.every_version
+def test_a_save_removes_the_old_temporary_files_of_killed_saves(tmp_path):
+    tffs.register("disk", "local", root=tmp_path)
+    old, recent, other = (tmp_path / name for name in (f".tffs-{'a' * 32}.tmp", f".tffs-{'b' * 32}.tmp", "a.tmp"))
+    for file in (old, recent, other):
+        file.touch()
+    for file in (old, other):
+        os.utime(file, (1, 1))
+    new_model(1).save("disk://model.keras")
+    assert set(tmp_path.iterdir()) == {recent, other, tmp_path / "model.keras"}

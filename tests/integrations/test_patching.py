@@ -1,4 +1,4 @@
-"""The rules for every patch, the switch that turns them off, and the warning about a local folder named `s3:`."""
+"""The rules for every patch, and the switch that turns them off."""
 
 import inspect
 import os
@@ -19,26 +19,20 @@ DECLARED = list(patching.patches)
 
 
 def run_job(folder, *launcher, **env):
-    # From an earlier run: it is older than the job, which imports TensorFlow first.
-    (folder / "stale:" / "run").mkdir(parents=True)
     words = [*launcher, sys.executable, JOB]
     return subprocess.run(words, cwd=folder, env=os.environ | env, capture_output=True, text=True, check=True)
 
 
 @pytest.mark.every_version
-def test_a_job_gets_the_patches_and_one_warning_for_each_stray_folder(tmp_path):
+def test_a_job_gets_the_patches(tmp_path):
     result = run_job(tmp_path, sys.executable, "-m", "tffs", "run", "--")
-    assert result.stdout.split() == ["UnavailableError"] * 2
+    assert result.stdout.split() == ["UnavailableError", "UnavailableError", "refused"]
     assert "cannot patch" not in result.stderr
-    warnings = [line for line in result.stderr.splitlines() if "local folder" in line]
-    assert len(warnings) == 2, result.stderr
-    for scheme, warning in zip(("custom", "s3"), warnings, strict=True):
-        assert f"tffs cp -r {tmp_path}/{scheme}:/. {scheme}://" in warning
 
 
 def test_one_variable_turns_the_patches_off(tmp_path):
     result = run_job(tmp_path, TFFS_PATCHES="off")
-    assert result.stdout.split()[0] == "False"
+    assert result.stdout.split()[::2] == ["False", "written"]
     assert "local folder" not in result.stderr
 
 

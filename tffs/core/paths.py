@@ -1,12 +1,15 @@
 """From the URI that a caller wrote to the path that a plugin gets."""
 
 import os
+import re
 from urllib.parse import quote
 
 from tffs.errors import Code, StatusError
 
 UNREACHABLE = ("", ".", "..")
 """Names that no cleaned path holds."""
+
+TEMPORARY_NAME = re.compile(r"\.tffs-[0-9a-f]{32}\.tmp")
 
 
 def is_name(name: str) -> bool:

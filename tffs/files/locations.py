@@ -158,6 +158,10 @@ class Location:
         except ABSENT:
             return None
 
+    def refuse_existing(self) -> None:
+        if self.past_the_cache().find():
+            raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(self))
+
     def check_bucket(self) -> None:
         """Raise if this lies in a bucket that does not exist, also where the plugin only wraps another scheme."""
         if not self.store:

@@ -1,7 +1,9 @@
 """Removing files and directories. Nothing is ever removed through a link, since it may lead out of the tree."""
 
+import contextlib
 import errno
 import itertools
+import time
 from collections.abc import Callable, Iterable, Mapping
 
 from tffs.base import Stat
@@ -10,6 +12,8 @@ from tffs.core.dirs.deletion import delete_keys
 from tffs.files.bulk import attempt_each
 from tffs.files.locations import Location
 from tffs.files.os_errors import ABSENT
+
+_LONGEST_PAUSE = 24 * 3600
 
 
 def remove_named(locations: Iterable[Location], recursive: bool) -> list[OSError]:
@@ -34,6 +38,14 @@ def remove_listed(entries: Mapping[Location, Stat]) -> list[OSError]:
     else:
         failures = [failure for failure in remove_named(files, False) if not isinstance(failure, ABSENT)]
     return failures + prune(directories, links)
+
+
+def remove_leftovers(directory: Location) -> None:
+    """Remove the temporary files of killed writers, if that is allowed. One that changed today may still be in use."""
+    with contextlib.suppress(OSError, NotImplementedError):
+        for name, stat in ({} if directory.is_on_object_store else directory.children()).items():
+            if paths.TEMPORARY_NAME.fullmatch(name) and 0 < stat.mtime < time.time() - _LONGEST_PAUSE:
+                (directory / name).call("delete_file")
 
 
 def prune(directories: Iterable[Location], links: set[Location]) -> list[OSError]:

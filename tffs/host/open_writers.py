@@ -5,9 +5,9 @@ from types import FrameType
 from typing import Any
 
 from tffs.core.write.writer import BufferedWriter
-from tffs.errors import Code, StatusError, code_of
+from tffs.errors import Code, StatusError, cause_of, code_of
 from tffs.host import copy_target
-from tffs.host.exit import compressed_records
+from tffs.host.exit import compressed_records, publish_writers
 from tffs.host.ffi import guard
 from tffs.host.ffi.handles import OpenFile, fast_writers, writers
 from tffs.host.gc import deferred_calls, detect
@@ -16,7 +16,8 @@ from tffs.host.signals import ctrl_c, deferral
 _COLLECTOR_SECONDS = 2.0
 
 
-def opened(writer: OpenFile) -> None:
+def opened(writer: OpenFile, is_append: bool = False) -> None:
+    writer.is_append = is_append
     caller = guard.caller()
     writer.ended = is_copy = copy_target.is_copying(caller)  # The exit leaves a copy to the thread that makes it.
     writer.compressor = compressed_records.being_constructed(caller)
@@ -57,8 +58,19 @@ def append(writer: OpenFile, data: bytes | memoryview) -> None:
 def flush(writer: OpenFile, verb: str, function: Callable[[], object]) -> None:
     if detect.is_running_here():
         _defer(writer, verb, function).result_within(_patience())
-    else:
+        return
+    try:
         _in_turn(writer, function)
+    except Exception:
+        writer.failed_at = _position(writer)
+        raise
+
+
+def _position(writer: OpenFile) -> int:
+    try:
+        return int(writer.file.tell())
+    except Exception:  # Raw tables need have no `tell`.
+        return 0
 
 
 def close(writer: OpenFile, function: Callable[[], object]) -> None:
@@ -72,6 +84,7 @@ def close(writer: OpenFile, function: Callable[[], object]) -> None:
         else:
             flush(writer, "close", function)
         writer.closed = True
+        note_stored(writer)
     except BaseException:
         # The failure is logged, and the caller gets an exception either way. It must be the one that stops the program.
         if interrupt and not detect.is_running_here():
@@ -79,13 +92,35 @@ def close(writer: OpenFile, function: Callable[[], object]) -> None:
         raise
 
 
-def release(writer: OpenFile) -> None:
-    """Clean up a writer that TensorFlow has dropped, which as a rule publishes it."""
+def note_stored(writer: OpenFile) -> None:
+    """A file that is written whole makes up for an earlier loss of it."""
+    if not writer.is_append:
+        publish_writers.lost.pop(writer.uri, None)
+
+
+def drop(handle: int) -> None:
+    """Clean up a writer that its program has dropped, which as a rule publishes it."""
+    if writer := writers.pop(handle, None):
+        with deferred_calls.reporting("release", writer.uri):
+            _release(writer)
+
+
+def _release(writer: OpenFile) -> None:
     fast_writers.pop(writer.handle, None)
 
     def clean_up() -> None:
-        if hasattr(writer.file, "cleanup"):
+        if not hasattr(writer.file, "cleanup"):
+            return
+        is_discarded = isinstance(writer.file, BufferedWriter) and writer.file.reason_to_discard()
+        was_told = writer.closed or (writer.failed_at is not None and writer.failed_at == _position(writer))
+        try:
             writer.file.cleanup()
+        except Exception as error:
+            if not (is_discarded or was_told) and code_of(error) is not Code.CANCELLED:
+                publish_writers.lost[writer.uri] = cause_of(error)
+            raise
+        if not (is_discarded or writer.closed):
+            note_stored(writer)
 
     if detect.is_running_here():
         patience = _patience()

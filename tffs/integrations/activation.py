@@ -4,7 +4,18 @@ from tffs.integrations import checkpoints, epath, gfile, local_copies, patching,
 from tffs.integrations.keras import legacy, orbax, saving
 from tffs.schemes import registry
 
-_PATCH_MODULES = (gfile, checkpoints, saved_model, local_copies, saving, legacy, orbax, tensorboard, epath)
+_PATCH_MODULES = (
+    gfile,
+    checkpoints,
+    saved_model,
+    local_copies,
+    saving,
+    legacy,
+    orbax,
+    tensorboard,
+    epath,
+    stray_folders,
+)
 """Importing each adds its patches to `patching.patches`. None of them imports the library that it patches."""
 
 

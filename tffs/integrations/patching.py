@@ -57,7 +57,8 @@ class Patch:
             if classes or not isinstance(function, types.FunctionType):
                 setattr(owner, attribute, functools.wraps(function)(self.wrap(function)))
             else:
-                _replace_in_place(function, self.wrap)
+                # A decorator's wrapper is a closure, which cannot be given a new body.
+                _replace_in_place(inspect.unwrap(function, stop=lambda it: not it.__closure__), self.wrap)
         except Exception as error:
             _warn_once([self], error)
 

@@ -202,11 +202,15 @@ def _policy(
     return Policy(root, read_only, timeout, retries)
 
 
+def wants_stdlib() -> bool:
+    return os.environ.get("TFFS_PATCHES", "").strip().lower() == "all"
+
+
 def wants_patches() -> bool:
     """Whether tffs may patch other libraries, which TFFS_PATCHES=off forbids."""
     switch = os.environ.get("TFFS_PATCHES", "").strip() or "on"
-    if (is_on := truth_of(switch)) is None:
-        raise RegistrationError(f"TFFS_PATCHES must be on or off, and is {switch!r}")
+    if (is_on := wants_stdlib() or truth_of(switch)) is None:
+        raise RegistrationError(f"TFFS_PATCHES must be on or off, or all, and is {switch!r}")
     return is_on
 
 

@@ -1,4 +1,4 @@
-"""Takes URIs for local paths, and prints what `isdir` and Keras do in an outage. Keras is imported first."""
+"""Prints what `isdir` and Keras do in an outage, and takes a URI for a local path. Keras is imported first."""
 
 import os
 import pathlib
@@ -18,19 +18,15 @@ class Down(tffs.ObjectStore):
 
 
 tffs.register("custom", Down, retries=0)
-tffs.register("s3")
-tffs.register("stale", "memory")
 for call in (tf.io.gfile.isdir, load_model):
     try:
         print(call("custom://a"))
     except Exception as error:
         print(type(error).__name__)
 
-# TensorFlow makes the empty local folder `careful:`, although the checkpoint is in the store.
-tffs.register("careful", "memory")
-tf.train.Checkpoint(step=tf.Variable(1)).write("careful://checkpoint")
-
-for uri in ("s3://bucket/a", "s3://bucket/b", "custom://a"):
-    pathlib.Path(uri).mkdir(parents=True)
-    os.makedirs("elsewhere", exist_ok=True)
-os.chdir("elsewhere")
+os.makedirs("custom://a")
+try:
+    pathlib.Path("custom://a/b").write_text("")
+    print("written")
+except OSError:
+    print("refused")

@@ -5,7 +5,7 @@ import sys
 from importlib.machinery import SourceFileLoader
 
 
-def _register() -> None:
+def _register(module: str = "tffs.auto") -> None:
     import importlib.util
     import site
 
@@ -15,7 +15,7 @@ def _register() -> None:
         for folder in folders if tag == sys.implementation.cache_tag else ():
             site.addsitedir(folder)
     if importlib.util.find_spec("tffs"):
-        importlib.import_module("tffs.auto")
+        importlib.import_module(module)
     else:
         print(f"tffs: {sys.executable} gets no schemes; install tffs and the plugins for that Python", file=sys.stderr)
 
@@ -28,3 +28,5 @@ def _watch() -> None:
 
 
 _watch()
+if os.environ.get("TFFS_PATCHES", "").strip().lower() == "all":
+    _register("tffs")  # The program may open a URI before it imports TensorFlow, or never import it.

@@ -5,7 +5,6 @@ import errno
 import functools
 import io
 import itertools
-import os
 import shutil
 import threading
 from dataclasses import replace
@@ -148,7 +147,7 @@ class SchemeFileSystem(ListingFileSystem):
     ) -> None:
         refuse_keywords(options)
         if mode == "create":
-            _refuse_existing(self._at(rpath))
+            self._at(rpath).refuse_existing()
         if (source := locate(lpath)).is_stream:
             with copying.open_source(source) as stream:
                 copying.copy_stream(stream, self._at(rpath))
@@ -190,7 +189,7 @@ class SchemeFileSystem(ListingFileSystem):
             return
         plan = patterns.plan(ThisMachine(), lpath, self, rpath, recursive, maxdepth)
         if mode == "create":
-            tasks.each(_refuse_existing, [step.target for step in plan.steps if not step.stat.is_dir])
+            tasks.each(Location.refuse_existing, [step.target for step in plan.steps if not step.stat.is_dir])
         _copy_many(plan, callback)
 
     def copy(
@@ -221,7 +220,7 @@ class SchemeFileSystem(ListingFileSystem):
 
     def makedirs(self, path: Any, exist_ok: bool = False) -> None:
         if not exist_ok:
-            _refuse_existing(self._at(path))
+            self._at(path).refuse_existing()
         self._at(path).makedirs()
 
     def rmdir(self, path: Any) -> None:
@@ -281,14 +280,9 @@ def _reopen(fs: SchemeFileSystem, path: Any, stat: Stat, position: int) -> Reada
     return file
 
 
-def _refuse_existing(location: Location) -> None:
-    if location.past_the_cache().find():
-        raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(location))
-
-
 def _open_writer(location: Location, access: str, autocommit: bool, compress: Any) -> FileWriter:
     if "x" in access:
-        _refuse_existing(location)
+        location.refuse_existing()
     if "+" not in access:
         return FileWriter(location.append() if access == "a" else location.create(), autocommit, compress)
     if access != "r+":

@@ -5,12 +5,17 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from tffs.core import fork
 from tffs.core.calls import tasks
 from tffs.core.write.writer import BufferedWriter
 from tffs.errors import StatusError, cause_of, code_of, redact_uri
 from tffs.host.exit import compressed_records, exit_status
 from tffs.host.ffi.handles import OpenFile, writers
 from tffs.host.gc import deferred_calls
+
+lost: dict[str, str] = {}
+"""The URIs whose writers were dropped and could not be published, each with the cause. No exception could tell."""
+fork.in_child(lost.clear)
 
 
 def flush(summary_writers: list[Any]) -> None:
@@ -31,6 +36,8 @@ def flush(summary_writers: list[Any]) -> None:
 def close() -> None:
     _finish_deferred_calls()
     _for_each(_close)
+    for uri, cause in lost.copy().items():
+        report_loss(f"{redact_uri(uri)} was never closed, and its last bytes were not published: {cause}")
 
 
 def _own() -> list[OpenFile]:
@@ -47,7 +54,7 @@ def _for_each(step: Callable[[OpenFile], None]) -> None:
         except BaseException as error:
             writer.ended = True
             reason = f"{code_of(error).name}: {cause_of(error)}"
-            _report_loss(f"the last bytes of {redact_uri(writer.uri)} were not published at exit: {reason}")
+            report_loss(f"the last bytes of {redact_uri(writer.uri)} were not published at exit: {reason}")
         del waiting[writer]
 
     with contextlib.suppress(StatusError):  # Ctrl-C has ended the wait.
@@ -96,10 +103,10 @@ def _finish_deferred_calls() -> None:
 
 
 def _report_interruption(uri: str) -> None:
-    _report_loss(f"{redact_uri(uri)} may be incomplete: the exit was interrupted")
+    report_loss(f"{redact_uri(uri)} may be incomplete: the exit was interrupted")
 
 
-def _report_loss(message: str) -> None:
+def report_loss(message: str) -> None:
     exit_status.fail()
     _say(message)
 

@@ -18,6 +18,9 @@ class OpenFile:
         self.interrupted = False
         """Whether Ctrl-C has cut short a wait for this file."""
         self.closed = False
+        self.is_append = False
+        self.failed_at: int | None = None
+        """How much had been written when a flush last failed. The program knows that those bytes are not stored."""
         self.ended = False
         """Whether the exit should skip this file: it is dealt with, or it belongs to a copy or to a parent process."""
         self.compressor: Any = None

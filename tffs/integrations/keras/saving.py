@@ -9,7 +9,7 @@ import json
 import os
 from typing import Any
 
-from tffs.files import staging
+from tffs.files import removal, staging
 from tffs.files.locations import Location, locate
 from tffs.integrations.keras import file_sets, orbax
 from tffs.integrations.local_copies import local_input, local_output, proceed_locally
@@ -59,6 +59,7 @@ def _upload(local: Location, target: Location) -> None:
         if target.name == _WEIGHTS:  # These may be new weights for an unzipped model.
             file_sets.forget_checksum(target.parent, _CONFIG, _WEIGHTS)
         staging.upload_files(local, target)
+    removal.remove_leftovers(target if os.path.isdir(local.path) else target.parent)
 
 
 @intercept(_SAVING, "load_model", "filepath")
