@@ -14,6 +14,7 @@ from fsspec.utils import glob_translate
 import tffs
 from tests.files.model.world import NAMES
 from tffs.cli import main
+from tffs.files.stdlib import functions
 
 DIRECTORIES = ("d", "e", "d/e", "d/old", "new", "runs", "d/new/er")
 PATTERNS = ("d/*", "d/?", "*/a", "run*", "**/*.csv", "d/**", "*", "d/e/*")
@@ -43,7 +44,7 @@ def is_at_or_below(name, tops, takes_patterns=False):
 class User:
     def __init__(self, world, doors=None):
         self.world, self.chance = world, world.chance
-        self.doors = doors or ("mv", "mv", "copy", "rm", "get_or_put", "command", "command", "sync", "sync")
+        self.doors = doors or ("mv", "mv", "copy", "rm", "get_or_put", "command", "command", "sync", "sync", "stdlib")
 
     def step(self):
         world = self.world
@@ -193,6 +194,16 @@ class User:
             source += "." if source.endswith("/") else ""
             request = Request([source], [target], is_move=words == ["mv"])
         return request, lambda: main([*words, source, target])
+
+    def stdlib(self):
+        """The functions behind `tffs.patch_stdlib`, which itself would stay on for the tests that follow."""
+        source, target = self.anywhere(NAMES, DIRECTORIES), self.anywhere(NAMES, DIRECTORIES)
+        name = self.chance.choice(("rename", "move", "copyfile", "copytree", "rmtree"))
+        if name == "rmtree":
+            return Request(removed=[source]), lambda: functions.rmtree(source)
+        options = {"dirs_exist_ok": self.chance.random() < 0.7} if name == "copytree" else {}
+        request = Request([source], [target], is_move=name in ("rename", "move"))
+        return request, lambda: getattr(functions, name)(source, target, **options) and None
 
     def sync(self):
         """It keeps to few pairs, so that most runs repeat an earlier one."""

@@ -101,9 +101,9 @@ def rename(src: Any, dst: Any, **_: object) -> None:
 
 
 def move(src: Any, dst: Any, copy_function: object = None) -> Any:
-    if os.path.isdir(dst) and locate(src).canonical() != locate(dst).canonical():
+    if (found := locate(dst).find()) and found.is_dir and locate(src).canonical() != locate(dst).canonical():
         dst = os.path.join(dst, locate(src).name)
-        if os.path.exists(dst):
+        if locate(dst).find():
             raise shutil.Error(f"Destination path '{dst}' already exists")
     rename(src, dst)
     return dst
