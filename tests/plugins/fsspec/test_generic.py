@@ -206,6 +206,25 @@ def test_stream_without_ranges_is_read_in_linear_time(size):
     assert sum(served) < (passes + 5) * len(OneFile.content)
 
 
+@pytest.mark.parametrize("compression", ["gzip", "zstd"])
+def test_file_that_seeks_by_decompressing_is_read_in_one_pass(compression):
+    codec, packed, served = fsspec.compression.compr[compression], io.BytesIO(), []
+    with codec(packed, mode="wb") as file:
+        file.write(OneFile.content)
+
+    class Counting(io.BytesIO):
+        def read(self, size=-1):
+            served.append(len(data := super().read(size)))
+            return data
+
+    class Compressed(OneFile):
+        def _open(self, path, **keywords):
+            return codec(Counting(packed.getvalue()), mode="rb")
+
+    assert Scheme(Compressed()).read("f", step=10_000) == OneFile.content
+    assert sum(served) == packed.tell()
+
+
 def test_backend_that_ignores_the_range_gives_the_right_bytes_in_few_calls():
     calls = []
 

@@ -13,13 +13,11 @@ from fsspec.implementations.local import LocalFileOpener
 
 import tffs
 from tffs import Code
-from tffs.plugins.fsspec import errors
+from tffs.plugins.fsspec import errors, traits
 from tffs.plugins.fsspec.factory import Factory
 from tffs.plugins.fsspec.pool import InstancePool
 from tffs.plugins.fsspec.stat import stat_of
 
-# A file object from one of these packages says that it can seek, but goes back by starting again.
-_DECOMPRESSORS = {"gzip", "bz2", "lzma", "isal", "lz4", "zstandard", "compression", "backports", "zipfile"}
 _STEP = 1 << 20
 _REPLACED = "the archive was replaced; register the scheme again"
 
@@ -37,7 +35,7 @@ class ArchiveSource:
             first = self._factory.new()
         self._stat = first.found
         self._pool = InstancePool(self._reopen, errors.translate, first=first)
-        self.has_cheap_seek = type(first.file).__module__.partition(".")[0] not in _DECOMPRESSORS
+        self.has_cheap_seek = not traits.is_decompressor(first.file)
 
     def _reopen(self) -> "ArchiveFile":
         opened: ArchiveFile = self._factory.new()

@@ -34,8 +34,6 @@ from tffs.plugins.network.sequential_reader import SequentialReader
 STEP = 4 << 20
 _MOST_KEPT = 16
 _MOST_IN_MEMORY = 64 << 20
-# Their files say that they can seek, but do it by decompressing from the start.
-_DECOMPRESSORS = {"gzip", "bz2", "lzma", "isal", "lz4", "zstandard", "compression", "zipfile", "tarfile"}
 
 
 class Files:
@@ -302,8 +300,8 @@ class Files:
 def _seeks_cheaply(fs: Any, file: Any) -> bool:
     if isinstance(traits.unwrapped(fs), AbstractArchiveFileSystem):
         return False
-    is_compressed = type(file).__module__.partition(".")[0] in _DECOMPRESSORS
-    return not is_compressed and hasattr(file, "seekable") and bool(file.seekable())
+    may_be_compressed = traits.is_decompressor(file) or type(file).__module__ == "tarfile"
+    return not may_be_compressed and hasattr(file, "seekable") and bool(file.seekable())
 
 
 def _abandon(file: Any) -> None:

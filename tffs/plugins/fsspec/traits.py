@@ -10,6 +10,7 @@ from fsspec.implementations.dirfs import DirFileSystem
 
 # Their `mkdir` and `rmdir` create and delete buckets.
 _BUCKET_PROTOCOLS = {"s3", "s3a", "gs", "gcs", "abfs", "az", "oss", "oci", "cos", "tos", "obs", "lakefs"}
+_DECOMPRESSORS = {"gzip", "bz2", "lzma", "isal", "lz4", "zstandard", "compression", "backports", "zipfile"}
 _ENDPOINT_ATTRIBUTES = {"gcsfs": "base", "huggingface_hub": "endpoint"}
 
 
@@ -52,6 +53,11 @@ def has_absolute_paths(fs: Any) -> bool:
         return bool(fs._get_kwargs_from_urls(url).get("host") == "host" and fs._strip_protocol(url) == "/path")
     except ValueError:
         return False
+
+
+def is_decompressor(file: Any) -> bool:
+    """Such a file says that it can seek, but goes back by starting again."""
+    return type(file).__module__.partition(".")[0] in _DECOMPRESSORS
 
 
 def key_of(fs: Any, path: str) -> str | None:
