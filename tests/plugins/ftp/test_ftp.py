@@ -12,13 +12,14 @@ from tests.support import certificates
 from tests.support.schemes import Scheme, fails, noise, read_at
 from tffs.plugins.fsspec.factory import Factory
 from tffs.plugins.ftp import Ftp, login
+from tffs.plugins.network.file_servers import warn_once
 
 CONTENT = noise(6 << 20)
 
 
 @pytest.fixture
 def warnings(caplog):
-    login._warn_once.cache_clear()
+    warn_once.cache_clear()
     return lambda: [record.getMessage() for record in caplog.records if record.name == "tffs"]
 
 

@@ -13,7 +13,7 @@ import pytest
 
 from tests.plugins.web import Relay
 from tests.support.schemes import Scheme, fails
-from tffs.plugins.sftp import config, host_key
+from tffs.plugins.network.file_servers import warn_once
 
 KINDS = {"ed25519": "ssh-ed25519", "ecdsa": "ecdsa-sha2-nistp256", "rsa": "ssh-rsa", "other": "ssh-ed25519"}
 KEYS = {name: asyncssh.generate_private_key(kind) for name, kind in KINDS.items()}
@@ -100,8 +100,7 @@ def write(home, server):
 
 @pytest.fixture
 def warnings(caplog):
-    host_key._warn_once.cache_clear()
-    config._warn_once.cache_clear()
+    warn_once.cache_clear()
     return lambda: [record.getMessage() for record in caplog.records if record.name == "tffs"]
 
 

@@ -12,7 +12,7 @@ import tffs
 from tffs.plugins.archives.plugin import Archive
 from tffs.plugins.archives.source import FetchError, View
 from tffs.plugins.archives.tree import Member, SymbolicLink
-from tffs.plugins.network.sequential_reader import SequentialReader
+from tffs.plugins.network.sequential_reader import ForwardOnly, SequentialReader
 
 _EXTENDED_HEADERS = (b"x", b"X", b"g", b"K", b"L")  # pax headers, and GNU's long names.
 _LARGEST_HEADER = 16 << 20
@@ -109,7 +109,7 @@ class _Entry(tarfile.TarInfo):
         return super()._proc_member(archive)  # type: ignore[misc]
 
 
-class _Decompressed:
+class _Decompressed(ForwardOnly):
     """A decompressor's file as a cursor for `SequentialReader`."""
 
     def __init__(self, file: Any) -> None:
@@ -124,9 +124,3 @@ class _Decompressed:
                 self._read = lambda size: b""
                 return b""
             raise
-
-    def seekable(self) -> bool:
-        return False
-
-    def seek(self, offset: int) -> None:
-        raise NotImplementedError("a decompressor only goes forwards")

@@ -18,7 +18,7 @@ from typing import Any
 import fsspec.compression
 
 from tffs.host.ffi import isolation
-from tffs.plugins.network.sequential_reader import holding
+from tffs.plugins.network.sequential_reader import ForwardOnly, holding
 
 isolation.preload("inflate64")
 
@@ -30,8 +30,8 @@ _Method = Callable[[Any], Iterator[bytes]]
 """Turns a file of compressed bytes into pieces of the content."""
 
 
-class ZipMember:
-    """A cursor for `SequentialReader`. It checks the size and the CRC before it returns the last bytes."""
+class ZipMember(ForwardOnly):
+    """A cursor that checks the size and the CRC before it returns the last bytes, so it must read all in order."""
 
     def __init__(self, archive: zipfile.ZipFile, member: zipfile.ZipInfo, lock: threading.Lock) -> None:
         """All the members of an archive share `lock`, which guards the position in its file."""
@@ -63,12 +63,6 @@ class ZipMember:
         if not self._left and self._crc != self._member.CRC:
             raise zipfile.BadZipFile("the member's content does not match its CRC")
         return bytes(data)
-
-    def seekable(self) -> bool:
-        return False  # The CRC can be checked only if every byte is read in order.
-
-    def seek(self, offset: int) -> None:
-        raise NotImplementedError("a member is read from its start")
 
     def close(self) -> None:
         self._stored.close()

@@ -17,7 +17,7 @@ from tffs.plugins.fsspec.stat import stat_of
 from tffs.plugins.ftp.login import FtpLogin, check_tls_keywords
 from tffs.plugins.network import errors
 from tffs.plugins.network.file_servers import Appender, ServerPaths, refuse_to_empty, replace_in_steps
-from tffs.plugins.network.sequential_reader import SequentialReader
+from tffs.plugins.network.sequential_reader import ForwardOnly, SequentialReader
 
 _CONNECTIONS = 4
 _STEP = 256 << 10
@@ -291,7 +291,7 @@ class Ftp(tffs.Filesystem):
         return FileNotFoundError(text) if _ABSENT.search(words) else error
 
 
-class _Download:
+class _Download(ForwardOnly):
     """A file on a server without REST. It keeps a connection busy, so it has its own."""
 
     def __init__(self, client: ftplib.FTP, absolute: str) -> None:
@@ -308,12 +308,6 @@ class _Download:
             self._client.voidresp()
             self._ended = True
         return data
-
-    def seekable(self) -> bool:
-        return False
-
-    def seek(self, offset: int) -> None:
-        raise NotImplementedError("the server has no REST")
 
     def close(self) -> None:
         self._connection.close()

@@ -1,8 +1,6 @@
 """Logging in to an FTP server, with TLS and a check of its certificate. The keywords are fsspec's, and `verify`."""
 
 import ftplib
-import functools
-import logging
 import os
 import socket
 import ssl
@@ -10,8 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import tffs
-
-log = logging.getLogger("tffs")
+from tffs.plugins.network.file_servers import warn_once
 
 # fsspec's values of `tls` for implicit TLS. Like fsspec, tffs negotiates the version whichever one is named.
 _IMPLICIT_TLS = ("tls", "sslv23", "tlsv1", "tlsv1_1", "tlsv1_2")
@@ -44,7 +41,11 @@ class FtpLogin:
             if self._verify is not None:
                 remedy = "verify= must name the CA that issued it, and host= a name that it lists"
                 raise tffs.StatusError(tffs.Code.UNAUTHENTICATED, f"{problem}; {remedy}") from None
-        _warn_once(problem)
+        warn_once(
+            "tffs: %s. Connecting all the same. Pass verify=CA_FILE to check it against your CA, verify=True to refuse "
+            "it, or verify=False to skip the check.",
+            problem,
+        )
         self._context = _tls_context(verify=False)
         return self._log_in()
 
@@ -103,12 +104,3 @@ def _tls_context(verify: bool | str | os.PathLike[str] | None) -> ssl.SSLContext
     except OSError as error:
         raise ValueError(f"the CAs in {path} cannot be read: {error.strerror}") from None
     return context
-
-
-@functools.cache
-def _warn_once(problem: str) -> None:
-    log.warning(
-        "tffs: %s. Connecting all the same. Pass verify=CA_FILE to check it against your CA, verify=True to refuse it, "
-        "or verify=False to skip the check.",
-        problem,
-    )

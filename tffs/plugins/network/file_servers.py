@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import logging
 import re
 import uuid
 from collections.abc import Callable, Iterable
@@ -9,6 +10,9 @@ from collections.abc import Callable, Iterable
 import tffs
 
 _AUTHORITY = re.compile(r"(?:[^@]*@)?(?P<host>.*?)(?P<port>:\d+)?", re.DOTALL)
+
+warn_once = functools.cache(logging.getLogger("tffs").warning)
+"""For a warning about a login, which every new connection would repeat."""
 
 
 class ServerPaths:
@@ -18,8 +22,8 @@ class ServerPaths:
     """
 
     def __init__(self, hosts: Iterable[str], stat: Callable[[str], object]) -> None:
-        self._hosts, self._stat = set(hosts), stat
-        self._is_top_level = functools.cache(self._exists)
+        self._hosts = set(hosts)
+        self._is_top_level = functools.cache(lambda name: exists(stat, f"/{name}"))
 
     def absolute(self, path: str) -> str:
         first, _, rest = path.partition("/")
@@ -28,12 +32,13 @@ class ServerPaths:
             return f"/{rest}"
         return f"/{path}"
 
-    def _exists(self, name: str) -> bool:
-        try:
-            self._stat(f"/{name}")
-        except FileNotFoundError:
-            return False
-        return True
+
+def exists(stat: Callable[[str], object], path: str) -> bool:
+    try:
+        stat(path)
+    except FileNotFoundError:
+        return False
+    return True
 
 
 def refuse_to_empty(absolute: str) -> None:

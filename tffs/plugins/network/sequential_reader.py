@@ -23,6 +23,16 @@ class Cursor(Protocol):
     def close(self) -> None: ...
 
 
+class ForwardOnly:
+    """The base of a `Cursor` that cannot seek."""
+
+    def seekable(self) -> bool:
+        return False
+
+    def seek(self, offset: int) -> None:
+        raise NotImplementedError("this file is read from its start")
+
+
 @contextlib.contextmanager
 def holding(lock: "threading.Lock | threading.Semaphore") -> Iterator[None]:
     """Hold a lock. The wait for it does not count against the deadline while the scheme's other calls make progress."""

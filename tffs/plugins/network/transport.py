@@ -26,6 +26,7 @@ import urllib3
 
 import tffs
 from tffs.plugins.network import trust
+from tffs.plugins.network.sequential_reader import ForwardOnly
 from tffs.plugins.network.sockets import KEEP_LITTLE_UNSENT
 
 EXACT_TARGET = ":path"
@@ -175,7 +176,7 @@ def plain_errors() -> Iterator[None]:
         raise type(cause)(*cause.args) from error  # A copy, or the chain of causes would be a circle.
 
 
-class StreamedReply:
+class StreamedReply(ForwardOnly):
     """A streamed response whose body is still to be read, as the server sent it. Closing it frees the connection."""
 
     def __init__(self, response: requests.Response) -> None:
@@ -198,12 +199,6 @@ class StreamedReply:
         data = self.read(size)
         tffs.report_progress(len(data))
         return data
-
-    def seekable(self) -> bool:
-        return False
-
-    def seek(self, offset: int) -> None:
-        raise NotImplementedError("a reply cannot seek")
 
     def close(self) -> None:
         """A connection can be used again only after its whole reply was read, so a short rest is read here."""

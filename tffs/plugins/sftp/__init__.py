@@ -14,7 +14,7 @@ from tffs.plugins.fsspec.factory import Factory
 from tffs.plugins.fsspec.pool import InstancePool
 from tffs.plugins.keywords import refuse_unknown
 from tffs.plugins.network import errors
-from tffs.plugins.network.file_servers import ServerPaths, refuse_to_empty, replace_in_steps
+from tffs.plugins.network.file_servers import ServerPaths, exists, refuse_to_empty, replace_in_steps
 from tffs.plugins.sftp.host_key import policy_of
 from tffs.plugins.sftp.login import PARAMIKO_KEYWORDS, SshLogin
 
@@ -116,13 +116,6 @@ class Sftp(tffs.Filesystem):
     def mkdir(self, path: str) -> None:
         self._call("mkdir", path)
 
-    def _exists(self, path: str) -> bool:
-        try:
-            self.stat(path)
-        except FileNotFoundError:
-            return False
-        return True
-
     def rmdir(self, path: str) -> None:
         self._call("rmdir", path)
 
@@ -136,7 +129,7 @@ class Sftp(tffs.Filesystem):
         except OSError as error:
             if "support" not in str(error).lower():
                 raise
-            if not self._exists(target):
+            if not exists(self.stat, target):
                 self._call("rename", source, target)
             elif self._paths.absolute(source) != self._paths.absolute(target):
                 replace_in_steps(source, target, lambda *paths: self._call("rename", *paths), self.delete)

@@ -1,8 +1,6 @@
 """What `~/.ssh/config` says about a host. paramiko parses it, and this adds `Include` and the ways to a proxy."""
 
-import functools
 import glob
-import logging
 import os
 import re
 import shlex
@@ -11,7 +9,7 @@ from typing import Any
 
 import paramiko
 
-log = logging.getLogger("tffs")
+from tffs.plugins.network.file_servers import warn_once
 
 _SETTING = re.compile(r"\s*(\w+)[\s=]+(.*)")
 _DEEPEST_INCLUDE = 16  # OpenSSH's limit.
@@ -28,7 +26,7 @@ def settings_for(host: str, port: int | None, user: str | None) -> dict[str, Any
         settings = dict(paramiko.SSHConfig.from_file(lines).lookup(host))
         settings["port"] = int(settings.get("port", 22))
     except (OSError, ValueError, ImportError, paramiko.SSHException) as error:
-        _warn_once(path, str(error))
+        warn_once("tffs: %s is ignored, because it cannot be read: %s", path, str(error))
         settings = {"hostname": host, "port": port or 22}
     return settings | ({"user": user} if user else {})
 
@@ -68,8 +66,3 @@ def proxy_command(settings: dict[str, Any]) -> list[str] | None:
     target = f"[{settings['hostname']}]:{settings['port']}"
     through = ["-J", earlier] if earlier else []
     return ["ssh", "-o", "BatchMode=yes", *through, "-W", target, f"ssh://{last.removeprefix('ssh://')}"]
-
-
-@functools.cache
-def _warn_once(path: str, problem: str) -> None:
-    log.warning("tffs: %s is ignored, because it cannot be read: %s", path, problem)

@@ -1,7 +1,5 @@
 """Deciding whether the key that a server shows is the right one, before any password is sent."""
 
-import functools
-import logging
 import os
 import shlex
 from typing import Any, NoReturn
@@ -9,9 +7,8 @@ from typing import Any, NoReturn
 import paramiko
 
 import tffs
+from tffs.plugins.network.file_servers import warn_once
 from tffs.plugins.sftp import known_hosts
-
-log = logging.getLogger("tffs")
 
 _POLICIES = {"auto_add": paramiko.AutoAddPolicy, "reject": paramiko.RejectPolicy, "warning": paramiko.WarningPolicy}
 
@@ -71,18 +68,13 @@ class HostKeyCheck:
         elif self._first_keys.setdefault(self._name, text) != text:
             _refuse(f"the host key of {self._name} has changed since this scheme first connected: it is now {shown}")
         else:
-            _warn_once(self._name, shown)
+            warn_once(
+                "tffs: the SFTP server %s is not in known_hosts, so its key (%s) is not checked. Connect once with ssh "
+                'to add it, or pass host_key_policy="reject" to refuse unknown hosts.',
+                self._name,
+                shown,
+            )
 
 
 def _refuse(problem: str) -> NoReturn:
     raise tffs.StatusError(tffs.Code.UNAUTHENTICATED, problem)
-
-
-@functools.cache
-def _warn_once(name: str, key: str) -> None:
-    log.warning(
-        "tffs: the SFTP server %s is not in known_hosts, so its key (%s) is not checked. Connect once with ssh to add "
-        'it, or pass host_key_policy="reject" to refuse unknown hosts.',
-        name,
-        key,
-    )

@@ -16,7 +16,7 @@ import tffs
 from tffs import Code
 from tffs.plugins.keywords import refuse_unknown
 from tffs.plugins.network import errors
-from tffs.plugins.network.file_servers import Appender, ServerPaths, refuse_to_empty, replace_in_steps
+from tffs.plugins.network.file_servers import Appender, ServerPaths, exists, refuse_to_empty, replace_in_steps
 from tffs.plugins.webhdfs.cluster import Cluster
 
 _DEFAULT_PORT = 9870
@@ -77,7 +77,7 @@ class WebHdfs(tffs.Filesystem):
 
     def open_writer(self, path: str, append: bool) -> tffs.Writer:
         cluster, path = self._locate(path)
-        if not (append and cluster.exists(path)):
+        if not (append and exists(cluster.stat, path)):
             cluster.transfer("PUT", "CREATE", path, b"", overwrite="false" if append else "true")
         return Appender(lambda: cluster.stat(path).size, partial(cluster.append, path))
 
@@ -105,7 +105,7 @@ class WebHdfs(tffs.Filesystem):
         reply = cluster.call("PUT", "RENAME", source, destination=target, renameoptions="OVERWRITE")
         if reply.content and not reply.json()["boolean"]:  # A gateway such as HttpFS ignores the option.
             cluster.stat(source)
-            if not cluster.exists(target):
+            if not exists(cluster.stat, target):
                 raise tffs.StatusError(Code.FAILED_PRECONDITION, "HDFS refused the rename, and gave no reason")
             replace_in_steps(source, target, cluster.move, cluster.delete)
 

@@ -38,13 +38,6 @@ class Cluster:
     def read(self, path: str, offset: int, size: int) -> bytes:
         return self.transfer("GET", "OPEN", path, offset=offset, length=size)
 
-    def exists(self, path: str) -> bool:
-        try:
-            self.stat(path)
-        except FileNotFoundError:
-            return False
-        return True
-
     def append(self, path: str, data: memoryview) -> None:
         self.transfer("POST", "APPEND", path, bytes(data))
 
