@@ -6,7 +6,6 @@ A path class of our own would not do: epath turns the target of a copy or rename
 import functools
 import logging
 import sys
-from collections.abc import Iterable
 from typing import Any
 
 from tffs.integrations.import_hook import after_import
@@ -14,19 +13,13 @@ from tffs.integrations.patching import PatchedCall, intercept
 
 log = logging.getLogger("tffs")
 
-_waiting: list[str] = []
 
-
-def teach(schemes: Iterable[str]) -> None:
+def teach(schemes: list[str]) -> None:
     """Have epath know these schemes, whether it is imported before or after. This does not import it."""
-    watching = bool(_waiting)
-    _waiting.extend(schemes)
-    if _waiting and not watching:
-        after_import("etils.epath", _teach_waiting)
+    after_import("etils.epath", functools.partial(_add_prefixes, schemes))
 
 
-def _teach_waiting() -> None:
-    schemes, _waiting[:] = _waiting[:], []
+def _add_prefixes(schemes: list[str]) -> None:
     try:
         gpath: Any = sys.modules["etils.epath.gpath"]
         _spell_marked_roots(gpath.PosixGPath)
