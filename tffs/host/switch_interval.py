@@ -19,17 +19,14 @@ _DEFAULT, _SHORT = 0.005, 0.0001
 _IDLE_SECONDS = 1.0
 
 _is_moving = False
-_watcher = [True]  # Taken out by the thread that starts the watcher, and put back when that ends.
+_watching = _thread.allocate_lock()
+"""Taken by the thread that starts the watcher, and released when that ends. Nobody waits for it."""
 
 
 def data_is_moving() -> None:
     global _is_moving
     _is_moving = True
-    if not _watcher:
-        return
-    try:
-        _watcher.pop()
-    except IndexError:
+    if _watching.locked() or not _watching.acquire(blocking=False):  # Every read comes here, and `locked` is cheaper.
         return
     if truth_of(os.environ.get("TFFS_SWITCH_INTERVAL", "")) is False:
         return
@@ -49,9 +46,9 @@ def _restore_when_idle() -> None:
 
 
 def _restore() -> None:
-    if not _watcher:
+    if _watching.locked():
         _replace(_SHORT, _DEFAULT)
-        _watcher.append(True)
+        _watching.release()
 
 
 def _replace(expected: float, seconds: float) -> None:
