@@ -86,6 +86,8 @@ def test_server_without_an_extension_complies(check, tmp_path_factory, lacking):
     with servers.file_server(lacking[0], tmp_path_factory.mktemp("old"), *lacking[1:]) as store:
         # Without REST a server can only send a file from its start, and the area `cost` rightly says so.
         left_out = f"{COSTLY} or small_read_at_the_end" if "REST" in lacking else COSTLY
+        if "posix_rename" in lacking:  # Such a server cannot replace a file in one step, as `races` rightly says.
+            left_out += " or overwrite_by_rename"
         check(store.fresh(), "-k", f"not ({left_out})", at_least=280)
 
 

@@ -235,6 +235,30 @@ class PartsShareAnIndex(Database):
             super().put_part(self.index, data)
 
 
+@caught_by("small_file_leaves_nothing_of_a_large_one_that_it_replaces", "bytes too many")
+class RenameKeepsTailOfTarget(Database):
+    """rename is one UPDATE OR REPLACE, so a longer target's later chunks survive, and a copy of it includes them."""
+
+    def rename(self, source, target):
+        with self.lock, self.db:
+            if not self.db.execute("UPDATE OR REPLACE chunks SET key = ? WHERE key = ?", [target, source]).rowcount:
+                raise FileNotFoundError(source)
+
+
+@caught_by("two_uploads_to_one_key_each_publish_their_own_bytes_or_fail", "b'second'")
+class UploadsShareStaging(Database):
+    """Parts are staged by key, not by upload, so two uploads to one key publish a mixture of both."""
+
+    def __init__(self):
+        super().__init__()
+        self.staged = {}
+
+    def start_upload(self, key):
+        upload = self.Upload(self, key)
+        upload.parts = self.staged.setdefault(key, {})
+        return upload
+
+
 # A writable object store: limits and errors.
 
 
@@ -418,6 +442,35 @@ class SeeksAndReads(Disk):
             return os.readv(self.descriptor, [buffer])
 
 
+@caught_by("link_is_listed_as_what_it_leads_to_and_removed_without_it", "entry for a link")
+class ListingDoesNotFollowLinks(Disk):
+    """listdir describes a link itself, so a linked shard has the wrong size and a linked folder looks like a file."""
+
+    def listdir(self, path):
+        with os.scandir(self.top / path) as entries:
+            for entry in entries:
+                with contextlib.suppress(FileNotFoundError):
+                    yield entry.name, self.describe(entry.stat(follow_symlinks=False))
+
+
+@caught_by("link_is_listed_as_what_it_leads_to_and_removed_without_it")
+class DeniesItsLinks(Disk):
+    delete_tree = tffs.Filesystem.delete_tree
+
+    def is_link(self, path):
+        return os.path.islink(path)  # It is not below the top.
+
+
+@caught_by("write_that_fills_the_disk_is_an_error_and_not_a_short_file", "lacks the last")
+class WriterIgnoresShortWrite(Disk):
+    """write_at reports every byte as stored whatever pwrite returned, so a filling disk cuts a file in silence."""
+
+    class File(Disk.File):
+        def write_at(self, offset, data):
+            os.pwrite(self.descriptor, data, offset)
+            return len(data)
+
+
 # A read-only scheme.
 
 
@@ -474,6 +527,41 @@ class SharesItsClientAcrossForks(Dataset):
     def fetch_manifest(self):
         self.client = type(self).shared = self.shared or self.client
         return super().fetch_manifest()
+
+
+@caught_by("connection_lost_halfway_through_a_listing_is_not_its_end", "a connection that was lost")
+class ScanStopsAtFailedPage(Dataset):
+    """The paged scan takes a failure after the first page for the end, so an epoch silently lacks shards."""
+
+    def scan(self, prefix):
+        found = super().scan(prefix)
+        yield from found[:500]
+        for start in range(500, len(found), 500):
+            try:
+                self.request()
+            except ClientError:
+                return
+            yield from found[start : start + 500]
+
+
+@caught_by("connection_lost_halfway_through_a_read_gives_no_wrong_bytes", "differs from offset")
+class ReconnectForgetsProgress(Dataset):
+    """It fetches in ranges of 1 MiB. After a dropped connection the offset is reset, but the bytes are kept."""
+
+    def fetch(self, key, offset, size):
+        size = max(0, min(size, self.manifest[key].size - offset))
+        data, position, retried = bytearray(), offset, False
+        while len(data) < size:
+            try:
+                piece = super().fetch(key, position, min(1 << 20, size - len(data)))
+            except ClientError:
+                if retried:
+                    raise
+                position, retried = offset, True
+                continue
+            data += piece
+            position += len(piece)
+        return bytes(data)
 
 
 @caught_by(BUILT, "on an instance that was built during an outage")

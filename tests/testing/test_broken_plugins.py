@@ -46,7 +46,7 @@ def test_plugin_without_the_fault_has_no_failure(scheme):
 @pytest.mark.parametrize("scheme", ["database", "disk"])
 def test_store_without_the_fault_passes_the_cases_that_catch_its_variants(scheme, tmp_path):
     """`make mutations` runs the whole suite on them."""
-    cases = f"(methods or races or errors or cost or directory_named or directory_whose) and not ({COSTLY})"
+    cases = f"(methods or races or disk or errors or cost or directory_named or directory_whose) and not ({COSTLY})"
     report = Report(f"{scheme}://", *SCHEMES, "-k", cases, env={"STORE_FOLDER": str(tmp_path)})
     report.assert_no_failure()
     assert len(report.cases("passed")) >= 25

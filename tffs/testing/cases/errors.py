@@ -3,14 +3,16 @@
 from collections.abc import Callable
 from typing import Any
 
+from tffs.core.calls.backend import Policy
 from tffs.errors import Code, StatusError
+from tffs.testing.cases import reads
 from tffs.testing.drivers.methods import Methods, needs_uploads
-from tffs.testing.faults.tracing import Surprises
+from tffs.testing.faults.tracing import Drops, Surprises
 from tffs.testing.spec import sample
 from tffs.testing.spec.catalog import case
 from tffs.testing.spec.outcomes import MismatchError, UnseenError
 from tffs.testing.spec.rules import ABSENCE, NO_ANSWER
-from tffs.testing.spec.sandbox import KIB, Sandbox, describe
+from tffs.testing.spec.sandbox import KIB, MIB, Ranges, Sandbox, describe
 
 OLD, NEW = b"the old content", b"new content, which is longer"
 
@@ -20,11 +22,12 @@ Round = Callable[[Methods, Methods, str], None]
 """It gets the plugin's methods, the same methods with a surprise in them, and a new name. It checks what they give."""
 
 
-def _in_rounds(fs: Sandbox, one_round: Round) -> None:
+def _in_rounds(fs: Sandbox, one_round: Round, kind: type[Surprises] = Surprises) -> None:
     """Until each handler on the way has had its exception. To fail is then right, with any code but NOT_FOUND."""
     sound = Methods(fs)
-    surprises = Surprises(sound.plugin)
-    surprised = Methods(fs, surprises, retries=0)
+    surprises = kind(sound.plugin)
+    # A drop leaves broken connections in a pool, which the next round must get past.
+    surprised = Methods(fs, surprises, retries=Policy.retries if kind is Drops else 0)
     for number in range(_MOST_ROUNDS):
         surprises.begin_round()
         fs.steps.clear()
@@ -62,21 +65,36 @@ def unexpected_error_inside_stat_is_not_a_missing_file(fs: Sandbox) -> None:
     _in_rounds(fs, lambda sound, surprised, _: fs.expect(surprised.stat(path).size, stat.size, "the length"))
 
 
-@case(NO_ANSWER, reads=sample.FILES, any_data=True)
-def unexpected_error_inside_a_read_is_not_a_short_file(fs: Sandbox) -> None:
-    path, content = sample.pick(fs, sample.FILES, "notes.txt")
-
+def _expect_the_bytes(fs: Sandbox, path: str, content: Ranges, size: int, kind: type[Surprises]) -> None:
     def read(sound: Methods, surprised: Methods, name: str) -> None:
-        data, _ = surprised.read(path, 1, KIB)
+        data, _ = surprised.read(path, 1, size)
         fs.expect(data, content[1 : 1 + max(len(data), 1)], f"the bytes of {path!r} from offset 1")
 
-    _in_rounds(fs, read)
+    _in_rounds(fs, read, kind)
+
+
+def expect_the_listing(fs: Sandbox, path: str, names: list[str], kind: type[Surprises]) -> None:
+    _in_rounds(fs, lambda sound, surprised, _: fs.expect(sorted(surprised.listing(path)), names, "the listing"), kind)
+
+
+@case(NO_ANSWER, reads=sample.FILES, any_data=True)
+def unexpected_error_inside_a_read_is_not_a_short_file(fs: Sandbox) -> None:
+    _expect_the_bytes(fs, *sample.pick(fs, sample.FILES, "notes.txt"), KIB, Surprises)
+
+
+@case(NO_ANSWER, reads=reads.FILES, any_data=True)
+def connection_lost_halfway_through_a_read_gives_no_wrong_bytes(fs: Sandbox) -> None:
+    _expect_the_bytes(fs, *sample.pick(fs, reads.FILES, "large"), 4 * MIB, Drops)
 
 
 @case(NO_ANSWER, reads=sample.FILES, any_data=True)
 def unexpected_error_inside_a_listing_is_not_a_missing_entry(fs: Sandbox) -> None:
-    names = sample.some_directories(fs)[""]
-    _in_rounds(fs, lambda sound, surprised, _: fs.expect(sorted(surprised.listing("")), names, "the listing"))
+    expect_the_listing(fs, "", sample.some_directories(fs)[""], Surprises)
+
+
+@case(NO_ANSWER, reads=sample.FILES, any_data=True)
+def connection_lost_halfway_through_a_listing_is_not_its_end(fs: Sandbox) -> None:
+    expect_the_listing(fs, *max(sample.some_directories(fs).items(), key=lambda listing: len(listing[1])), Drops)
 
 
 def _change(name: str, change: Callable[[Methods, Methods, str], dict[str, int | None]]) -> None:

@@ -1,5 +1,6 @@
 """What `tffs.base` promises of single methods, where only a huge file or a rare moment would show it in TensorFlow."""
 
+import contextlib
 import gc
 import threading
 import time
@@ -7,7 +8,7 @@ import uuid
 
 from tffs.core import paths
 from tffs.core.dirs.listing import HADOOP_MARKER
-from tffs.errors import Code
+from tffs.errors import Code, StatusError
 from tffs.testing.drivers.methods import Methods, expect_the_same_file, needs_uploads
 from tffs.testing.faults.tracing import pausing
 from tffs.testing.spec import sample
@@ -135,6 +136,19 @@ def upload_joins_its_parts_by_their_index_and_only_as_many_as_asked(fs: Sandbox)
     fs.expect([methods.read("f", index * size, 1)[0][0] for index in range(count)], list(range(count)), "the parts")
     fs.expect_content("g", b"another upload")
     fs.remove("f")
+
+
+@case(METHOD)
+def two_uploads_to_one_key_each_publish_their_own_bytes_or_fail(fs: Sandbox) -> None:
+    needs_uploads(fs)
+    methods = Methods(fs, retries=0)
+    with methods.upload("f") as first, contextlib.suppress(StatusError), methods.upload("f") as second:
+        uploads = {b"first": first, b"second": second}
+        for content, upload in uploads.items():
+            methods.call("put_part", 0, content, on=upload)
+        for content, upload in uploads.items():
+            methods.call("complete", 1, on=upload)
+            fs.expect_content("f", content)
 
 
 @case(METHOD)

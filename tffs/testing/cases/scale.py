@@ -1,7 +1,12 @@
 """Sizes at which a store changes its ways: more than one page of entries, and more than one part of an upload."""
 
+import contextlib
+
 from tffs.errors import Code
+from tffs.testing.cases.errors import expect_the_listing
+from tffs.testing.faults.tracing import Drops
 from tffs.testing.spec.catalog import case
+from tffs.testing.spec.outcomes import UnseenError
 from tffs.testing.spec.rules import HEADER, LISTING, WRITE
 from tffs.testing.spec.sandbox import MIB, Sandbox, noise
 
@@ -57,6 +62,21 @@ def large_file_survives_copy_and_rename(fs: Sandbox) -> None:
     fs.rmtree("")
 
 
+@case(HEADER)
+def small_file_leaves_nothing_of_a_large_one_that_it_replaces(fs: Sandbox) -> None:
+    """A store of chunks can keep the old tail, which a read that stops at the new size would never show."""
+    for way in ("write", "rename", "copy"):
+        fs.write("f", bytes(4 * MIB + 100))
+        if way == "write":
+            fs.write("f", b"small")
+        else:
+            fs.replace("f", b"small", by=way)
+        fs.copy("f", "g")
+        fs.append("f", b"er")
+        fs.expect_content("g", b"small")
+        fs.expect_content("f", b"smaller")
+
+
 @case(LISTING)
 def more_than_1000_entries_are_all_listed_matched_and_removed(fs: Sandbox) -> None:
     # One case, because making the files is what costs.
@@ -67,6 +87,8 @@ def more_than_1000_entries_are_all_listed_matched_and_removed(fs: Sandbox) -> No
     fs.given({"sub/f": b"x"})
     fs.steps[:] = [f"(given the files {names[0]} to {names[-1]}, {', '.join(others)} and sub/f)"]
     fs.expect_listing("", [*names, *others, "sub"])
+    with contextlib.suppress(UnseenError):  # Only this listing has a second page on which to lose the connection.
+        expect_the_listing(fs, "", sorted([*names, *others, "sub"]), Drops)
     fs.expect_matches("m001*", names[1000:2000])
     fs.expect_matches("*2", names[2::10])
     fs.rmtree("")

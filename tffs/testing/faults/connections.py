@@ -21,6 +21,12 @@ def open_sockets() -> Iterator[socket.socket]:
     return (duplicate for _, duplicate in _by_descriptor())
 
 
+def drop_connections() -> None:
+    for connection in open_connections():
+        with contextlib.suppress(OSError):  # The other end may have closed it first.
+            connection.shutdown(socket.SHUT_RDWR)
+
+
 def divert_connections() -> list[socket.socket]:
     """In a forked child, put a dead end in the place of each inherited connection. Return the far side of each."""
     ends = []

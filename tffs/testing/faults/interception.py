@@ -25,7 +25,8 @@ _RETRIES = 3
 NO_METHODS = "raw tables and native plugins have no methods that the suite could watch or make fail"
 
 _LISTINGS = ("scan", "listdir", "delete_many")
-_ENTRIES_AT_ONCE = 100
+_ENTRIES_AT_ONCE = 3000
+"""Enough that a later page of a listing is fetched within the interceptor too."""
 
 
 class _Intercepting(Layer):

@@ -1,6 +1,5 @@
 """Making the store unreachable for a while: by cutting this process off, or with the author's own commands."""
 
-import contextlib
 import functools
 import socket
 import subprocess
@@ -12,7 +11,7 @@ from typing import Protocol
 from tffs.errors import cause_of, redact
 from tffs.testing.drivers import seccomp
 from tffs.testing.faults import gate
-from tffs.testing.faults.connections import open_connections
+from tffs.testing.faults.connections import drop_connections
 from tffs.testing.run.settings import RunSettings, UnusableError
 from tffs.testing.spec.outcomes import UnseenError
 
@@ -50,9 +49,7 @@ class CutOff:
 
     def begin(self) -> None:
         self._tell(gate.REFUSE)
-        for connection in open_connections():
-            with contextlib.suppress(OSError):  # The other end may have closed it first.
-                connection.shutdown(socket.SHUT_RDWR)
+        drop_connections()
 
     def end(self) -> bool:
         return self._tell(gate.ALLOW) == gate.SOME_REFUSED

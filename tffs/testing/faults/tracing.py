@@ -1,9 +1,10 @@
-"""Acting between two lines of a plugin's own code: pausing to widen a race, or raising to see what a handler does.
+"""Acting between two lines of a plugin's own code: pausing to widen a race, or failing to see what a handler does.
 
 The interceptors here trace the method that they are given, as a debugger would, so they work with any client library.
 """
 
 import ast
+import collections
 import contextlib
 import functools
 import inspect
@@ -16,6 +17,7 @@ from types import FrameType
 from typing import Any
 
 from tffs.core.calls import event_loop
+from tffs.testing.faults.connections import drop_connections
 from tffs.testing.faults.interception import Interceptor, passing
 from tffs.testing.run import connect
 
@@ -99,7 +101,7 @@ class Surprises(_Tracer):
         super().__init__(plugin)
         self.latest: str | None = None
         """What was raised in this round, and where."""
-        self._tried: set[tuple[str, int, str]] = set()
+        self._tried: set[tuple[str, int, object]] = set()
 
     def begin_round(self) -> None:
         self.latest = None
@@ -112,6 +114,26 @@ class Surprises(_Tracer):
                 error = _exception_for(name, frame)
                 self.latest = f"a {type(error).__name__} at line {line} of {file}"
                 raise error
+
+
+class Drops(Surprises):
+    """Drops the connections once in each round, in the first or second turn of a loop that has a handler.
+
+    An outage strikes the first request of a call. This strikes a later one, whatever exception the client has for it.
+    """
+
+    def begin_round(self) -> None:
+        super().begin_round()
+        self._turns: collections.Counter[tuple[str, int]] = collections.Counter()
+
+    def at_line(self, frame: FrameType) -> None:
+        file, line = frame.f_code.co_filename, frame.f_lineno
+        if not self.latest and line in _guarded_lines_in_loops(file):
+            self._turns[file, line] += 1
+            if (turn := self._turns[file, line]) <= 2 and (file, line, turn) not in self._tried:
+                self._tried.add((file, line, turn))
+                self.latest = f"a connection that was lost at line {line} of {file}"
+                drop_connections()
 
 
 def _exception_for(name: str, frame: FrameType) -> BaseException:
@@ -139,6 +161,14 @@ def _guarded_lines(file: str) -> dict[int, list[str]]:
             for line in _lines_that_can_fail([*node.handlers, *node.finalbody]):
                 guarded.pop(line, None)  # No code is expected to survive a failure of its own cleaning up.
     return guarded
+
+
+@functools.cache
+def _guarded_lines_in_loops(file: str) -> set[int]:
+    nodes = list(ast.walk(ast.parse("".join(linecache.getlines(file)))))
+    loops = [node for node in nodes if isinstance(node, ast.For | ast.AsyncFor | ast.While)]
+    guarded = [statement for node in nodes if isinstance(node, ast.Try) and node.handlers for statement in node.body]
+    return _lines_that_can_fail(loops) & _lines_that_can_fail(guarded)
 
 
 def _caught_by(block: ast.Try | ast.With | ast.AsyncWith) -> Iterator[str]:

@@ -19,6 +19,7 @@ AREAS = (
     "reference",
     "methods",
     "races",
+    "disk",
     "workloads",
     "model",
     "scale",
