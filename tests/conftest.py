@@ -19,12 +19,15 @@ SLOW = (
     "tests/host/",
     "tests/integrations/",
     "tests/plugins/aws/",
-    "tests/plugins/fsspec/test_backends.py",
-    "tests/plugins/test_tensorflow.py",
     "tests/testing/",
+    "tests/docs/",
+    "tests/files/",
+    "tests/plugins/",
     "tests/core/cache/test_s3.py",
     "tests/core/cache/test_processes.py",
     "tests/core/test_layer.py",
+    "tests/core/test_plugin_lifetime.py",
+    "tests/core/test_watching.py",
 )
 
 
