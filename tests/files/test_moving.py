@@ -1,5 +1,7 @@
 """A move deletes only what it has copied, and a plan that would undo itself is refused."""
 
+import os
+
 import pytest
 
 import tffs
@@ -133,3 +135,43 @@ def test_rm_never_takes_an_empty_name_or_a_dot_for_the_working_directory(tmp_pat
     monkeypatch.chdir(folder_with(tmp_path, {"d/a": b"1"}))
     assert main(["rm", "-r", name]) == 1
     assert files_in(tmp_path) == {"d/a": b"1"}
+
+
+def test_a_file_that_two_endpoints_lead_to_survives_a_move_between_them(bind, minio):
+    bind("lake", "s3", endpoint_url=minio.url, root=(bucket := minio.new_bucket()))
+    bind("alias", "s3", endpoint_url=minio.url.replace("127.0.0.1", "localhost"), root=bucket)
+    tffs.filesystem("alias").ls("")
+    tffs.filesystem("lake").pipe_file("a", b"1")
+    assert main(["mv", "lake://a", "alias://a"]) == 1
+    assert held(tffs.filesystem("lake")) == {"a": b"1"}
+
+
+@pytest.mark.parametrize("method", ["rm", "mv"])
+def test_two_stars_remove_nothing_through_a_link(tmp_path, method):
+    folder_with(tmp_path, {"run/a.ckpt": b"1", "base/b.ckpt": b"2"}).joinpath("run/base").symlink_to("../base")
+    with pytest.raises(OSError, match="behind a symbolic link"):
+        getattr(tffs.filesystem("local"), method)(f"{tmp_path}/run/**/*.ckpt", *[f"{tmp_path}/old/"] * (method == "mv"))
+    assert [(tmp_path / name).exists() for name in ("run/a.ckpt", "base/b.ckpt")] == [False, True]
+
+
+def test_a_link_to_another_folder_of_the_same_move_keeps_its_content(tmp_path):
+    folder_with(tmp_path, {"a/v1/m": b"1"}).joinpath("a/latest").symlink_to("v1")
+    assert main(["mv", f"{tmp_path}/a/.", f"{tmp_path}/b"]) == 0
+    assert files_in(tmp_path) == {"b/v1/m": b"1", "b/latest/m": b"1"}
+
+
+def test_hard_links_to_one_file_all_move(fs, tmp_path):
+    for number in range(40):
+        os.link(folder_with(tmp_path, {"d/0": b"1"}) / "d/0", tmp_path / f"d/{number + 1}")
+    assert main(["mv", str(tmp_path / "d"), "lake://d"]) == 0
+    assert (len(held(fs)), files_in(tmp_path)) == (41, {})
+
+
+def test_names_at_the_root_and_names_like_patterns_land_where_they_should(fs, tmp_path):
+    fs.pipe({"a.txt": b"1", "d[1]/x": b"2", "d1/x": b"3"})
+    fs.mv("*.txt", "done/")
+    fs.mv("d[1]/", "new", recursive=True)
+    fs.get("d1", str(tmp_path), recursive=True)
+    assert (held(fs), files_in(tmp_path)) == ({"done/a.txt": b"1", "new/x": b"2", "d1/x": b"3"}, {"d1/x": b"3"})
+    with pytest.raises(IsADirectoryError):
+        fs.mv(["d1"], ["e"])

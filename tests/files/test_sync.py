@@ -148,3 +148,41 @@ def test_a_dry_run_says_what_would_happen_and_changes_nothing(fs, tree, capfd):
     assert main(["sync", str(tree), "lake://t", "--delete", "--dry-run", "--exclude", "d"]) == 0
     assert capfd.readouterr().out == "copy lake://t/a\ndelete lake://t/extra\n"
     assert held(fs) == files
+
+
+def test_a_directory_is_not_removed_for_a_link_that_leads_nowhere(fs, tmp_path):
+    fs.pipe(files := {"t/data/a": b"1"})
+    (tmp_path / "data").symlink_to("unmounted")
+    with pytest.raises(FileNotFoundError):
+        tffs.sync(tmp_path, "lake://t", delete=True)
+    assert held(fs) == files
+
+
+@pytest.mark.parametrize("source", [{"latest": b"new"}, {"latest": b"new", "v1": b"old"}])
+def test_a_link_inside_the_target_never_costs_another_file(tmp_path, source):
+    (target := folder_with(tmp_path / "target", {"v1": b"old"})).joinpath("latest").symlink_to("v1")
+    with pytest.raises(OSError, match="nothing was changed"):
+        tffs.sync(folder_with(tmp_path / "source", source), target, delete=True)
+    assert (target / "v1").read_bytes() == b"old"
+
+
+def test_a_mistyped_root_deletes_nothing(bind, tree):
+    bind("typo", Bare(), root="absent")
+    with pytest.raises(FileNotFoundError):
+        tffs.sync("typo://", tree, delete=True)
+    assert files_in(tree) == TREE
+
+
+def test_a_pipe_in_the_target_is_named(tree, tmp_path):
+    os.mkfifo(folder_with(tmp_path / "target", {"b": b""}) / "a")
+    with pytest.raises(OSError, match="target/a"):
+        tffs.sync(tree, tmp_path / "target")
+
+
+@pytest.mark.parametrize("kind", ["zip", "tar"])
+def test_a_member_of_a_new_archive_is_copied_even_with_the_same_size_and_date(bind, tmp_path, kind):
+    for content in (b"lr=0.1", b"lr=0.2"):
+        os.utime(folder_with(tmp_path / "packed", {"config": content}) / "config", (10**9, 10**9))
+        bind("archive", kind, fo=shutil.make_archive(str(tmp_path / "a"), kind, tmp_path / "packed"))
+        tffs.sync("archive://", tmp_path / "out")
+        assert files_in(tmp_path / "out") == {"config": content}

@@ -14,6 +14,7 @@ import tffs.abi
 from tests.support.processes import run_python
 from tests.support.schemes import noise
 from tests.support.stores import Objects, failing
+from tests.testing.sound_plugins import Folders
 
 
 class Fixtures(abstract.AbstractFixtures):
@@ -285,3 +286,32 @@ def test_a_missing_source_is_passed_over_only_on_request(fs):
         fs.copy(["a", "absent"], "d/", recursive=True)
     fs.copy(["a", "absent"], "e/", on_error="ignore")
     assert fs.find("") == ["a", "d/a", "e/a"]
+
+
+def test_a_file_is_updated_in_place_on_a_store_that_cannot_rename(bind):
+    bind("lake", type("Plain", (Folders,), {"rename": None}))
+    (fs := tffs.filesystem("lake")).pipe_file("a", b"old rows")
+    with fs.open("a", "r+b") as file:
+        file.write(b"new")
+    assert fs.cat_file("a") == b"new rows"
+
+
+def test_overwriting_is_accepted_and_a_wish_not_to_is_refused(fs):
+    fs.pipe_file("a", b"1", overwrite=True, auto_mkdir=True)
+    with pytest.raises(NotImplementedError, match="overwrite"):
+        fs.pipe_file("a", b"2", overwrite=False)
+    with pytest.raises(NotADirectoryError):
+        fs.pipe({"a": b"3", "a/b": b"4"})
+    assert fs.cat_file("a") == b"1"
+
+
+def test_a_search_warns_of_a_key_that_it_leaves_out(objects, caplog):
+    objects.objects.update({"searched/a//b": b"1", "searched/c": b"2"})
+    assert tffs.filesystem("lake").find("searched") == ["searched/c"]
+    assert "searched/a//b" in caplog.text
+
+
+def test_a_pattern_of_few_levels_may_pass_a_circle_of_links(tmp_path):
+    (tmp_path / "x").touch()
+    (tmp_path / "self").symlink_to(".")
+    assert tffs.filesystem("local").glob(f"{tmp_path}/*/x") == [f"{tmp_path}/self/x"]

@@ -104,9 +104,10 @@ def _send(source: str, target: str) -> None:
 
 
 def _copy(arguments: argparse.Namespace) -> None:
-    if "-" in (arguments.source, arguments.target) or (source := locate(arguments.source)).is_stream:
+    if any(word == "-" or locate(word).is_stream for word in (arguments.source, arguments.target)):
         _send(arguments.source, arguments.target)
         return
+    source = locate(arguments.source)
     if (stat := source.stat()).is_dir and not arguments.recursive:
         raise CommandError(f"{source} is a directory; add -r to copy it")
     target = _destination(source, stat.is_dir, locate(arguments.target))

@@ -95,8 +95,8 @@ def _copy_through(step: Step, is_checked: bool, report: Callable[[int], object])
 
 
 def copy_stream(stream: Any, target: Location) -> None:
-    """Copy from a pipe, which has no size and no version."""
-    with target.create() as draft:
+    """Copy where either end is a pipe that the user named, which has no size and no version."""
+    with open(target.path, "wb") if target.is_stream else target.create() as draft:
         while piece := stream.read1(PIECE_SIZE):  # `read` would wait for a whole piece, and put off a signal's handler.
             draft.write(piece)
 

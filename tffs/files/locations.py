@@ -119,6 +119,11 @@ class Location:
     def is_on_object_store(self) -> bool:
         return isinstance(self.store, FlatDirectories)
 
+    @property
+    def is_top(self) -> bool:
+        """Whether it is a bucket or the root of a scheme, which tffs never creates or removes."""
+        return bool((store := self.store) and store.is_top(self.operations.locate(self.uri)[1]))
+
     def call(self, operation: str, *others: "Location") -> Any:
         """Run one of the operations that TensorFlow would, on this URI."""
         with as_os_errors(self.path):

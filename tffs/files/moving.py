@@ -2,6 +2,9 @@
 
 import contextlib
 import errno
+import shutil
+import time
+from dataclasses import replace
 
 from tffs.base import Stat
 from tffs.core.read.versions import same_version
@@ -10,6 +13,8 @@ from tffs.files.bulk import attempt_each
 from tffs.files.locations import Location
 from tffs.files.os_errors import ABSENT, changed, raise_all
 from tffs.files.plan import Plan, Step, refuse_nesting
+
+_CLOCK_SECONDS = 1.0
 
 
 def move_whole(source: Location, target: Location, progress: copying.Progress | None = None) -> None:
@@ -37,13 +42,33 @@ def move(plan: Plan, progress: copying.Progress | None = None) -> None:
     links = removal.links_among(directories)
     is_behind_link = removal.below(links)
     own_files = [step for step in steps if not step.stat.is_dir and not is_behind_link(step.source)]
-    renamed, failures = attempt_each(lambda step: _rename(step.source, step.target), own_files)
-    to_copy = [step for step in steps if not renamed.get(step) and step not in failures]
-    copied, uncopied = copying.copy_steps(to_copy, progress)
-    _, kept = attempt_each(lambda step: _delete(step, copied[step].source), filter(copied.__contains__, own_files))
+    _outwait_aliases(own_files)
+    # What lies behind a link is copied first, because the link may lead to files that are about to be renamed.
+    _, uncopied = copying.copy_steps(list(set(steps).difference(own_files)), progress)
+    may_remove = not (uncopied and links)
+    renamed, failures = attempt_each(lambda step: _rename(step.source, step.target), own_files if may_remove else [])
+    to_copy = [step for step in own_files if not renamed.get(step) and step not in failures]
+    copied, failed = copying.copy_steps(to_copy, progress, _keep_mode)
+    failures |= failed
+    _, kept = attempt_each(lambda step: _delete(step, copied[step].source), copied if may_remove else [])
     problems = [*plan.problems, *failures.values(), *uncopied.values(), *kept.values()]
     # After a failure the directories stay, since one may be empty or a link, and not have been copied.
     raise_all(problems or removal.prune(directories, links))
+
+
+def _outwait_aliases(steps: list[Step]) -> None:
+    """Two schemes may lead to one file in a way that tffs cannot see, and its version may follow from its content.
+
+    Copying it onto itself then changes only its time, and only if that is no longer the current second.
+    """
+    for step in steps[:1]:
+        if step.source.operations is not step.target.operations and not (step.source.is_local or step.target.is_local):
+            time.sleep(_CLOCK_SECONDS if step.stat.mtime else 0)
+
+
+def _keep_mode(step: Step, _: copying.Copied) -> None:
+    if step.source.is_local and step.target.is_local:
+        shutil.copymode(step.source.path, step.target.path)
 
 
 def _rename(source: Location, target: Location) -> bool:
@@ -68,8 +93,9 @@ def _delete(step: Step, copied: Stat) -> None:
         if source.is_link():  # It led to another file of the same move.
             source.call("delete_file")
         return
-    # A version may follow from the content alone. The time then shows whether the target is this file by another name.
-    if now.is_dir or not same_version(copied, now) or (copied.mtime and now.mtime and now.mtime - copied.mtime >= 1):
+    if source.is_local:  # Removing one name of a file changes the version that its other hard links have.
+        copied = replace(copied, version=None)
+    if now.is_dir or not same_version(copied, now) or (copied.mtime and now.mtime - copied.mtime >= 1):
         raise changed(source, f"it changed after it was copied to {step.target}, so it was not removed")
     if not source.store:
         source.call("delete_file")

@@ -54,8 +54,12 @@ def prune(directories: Iterable[Location], links: set[Location]) -> list[OSError
     def remove(directory: Location) -> None:
         if directory in links:
             directory.call("delete_file")
-        elif not _is_top(directory):
-            directory.call("delete_dir")
+        elif directory.is_on_object_store or not directory.store:
+            if not directory.is_top:
+                directory.call("delete_dir")
+        elif not (directory.is_top or directory.children()):
+            with directory.in_store("rmdir") as (store, path):
+                store.change("rmdir", path)  # `delete_dir` would ask again whether it is a link, which can be slow.
 
     def depth(directory: Location) -> int:
         return directory.uri.rstrip("/").count("/")
@@ -69,20 +73,21 @@ def prune(directories: Iterable[Location], links: set[Location]) -> list[OSError
 
 
 def links_among(directories: Iterable[Location]) -> set[Location]:
-    results, failures = attempt_each(Location.is_link, directories)
-    for failure in failures.values():
-        raise failure
-    return {directory for directory, is_link in results.items() if is_link}
+    """Those of some directories on one scheme that are links."""
+    directories = list(directories)
+    if not directories or not directories[0].store or directories[0].is_on_object_store:
+        return set()
+    with directories[0].in_store() as (store, _):
+        path_of = {directory: directory.operations.locate(directory.uri)[1] for directory in directories}
+        links = store.links_among([path for path in path_of.values() if path != store.root])
+    return {directory for directory, path in path_of.items() if path in links}
+
+
+def behind_link(location: Location) -> OSError:
+    return OSError(errno.ELOOP, "it lies behind a symbolic link, so it was not removed", str(location))
 
 
 def below(directories: Iterable[Location]) -> Callable[[Location], bool]:
     """A test of whether a location lies below one of these, going by its name."""
     uris = {directory.uri.rstrip("/") for directory in directories}
     return lambda location: not uris.isdisjoint(paths.ancestors(location.uri.rstrip("/")))
-
-
-def _is_top(directory: Location) -> bool:
-    if not directory.store:
-        return False
-    with directory.in_store() as (store, path):
-        return bool(store.is_top(path))

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from tffs.base import Stat
 from tffs.core import paths
-from tffs.files import copying, removal
+from tffs.files import copying, moving, removal
 from tffs.files.bulk import attempt_each
 from tffs.files.locations import Location, locate
 from tffs.files.os_errors import raise_all
@@ -42,6 +42,9 @@ class Sync:
         if is_inside(source, target) or is_inside(target, source):
             raise OSError(errno.EINVAL, f"it cannot be synced with {target}, since one holds the other", str(source))
         ours = self._list(self._source, top := self._source.stat())
+        if delete and source.is_on_object_store and source.is_top and len(ours.entries) == 1:
+            # A mistyped `root` looks like an empty directory, since a root always exists.
+            raise FileNotFoundError(errno.ENOENT, "it is empty or missing, so nothing is deleted", str(source))
         try:
             found = self._target.find()
             if found and found.is_dir != top.is_dir:
@@ -62,6 +65,17 @@ class Sync:
         }
         self.steps = Plan(list(self._paths)).checked()
         self.extras = {path: stat for path, stat in theirs.entries.items() if delete and self._is_extra(path)}
+        if (self.steps or self.extras) and not target.is_on_object_store:
+            self._refuse_inner_links()
+
+    def _refuse_inner_links(self) -> None:
+        """A link from one place in the target to another would have a copy land on a file that must stay, or go."""
+        whole = Plan([Step(self._source / path, self._target / path, stat) for path, stat in self._ours.items()])
+        written, top = {step.target.canonical() for step in whole.checked()}, self._target.canonical()
+        for path in self.extras.keys() - self._ours.keys():
+            if f"{top}/{path}" in written:
+                why = "another name in the target is a link to it, so it cannot be removed; nothing was changed"
+                raise OSError(errno.EINVAL, why, str(self._target / path))
 
     def _list(self, top: Location, stat: Stat) -> Tree:
         tree = walk(top, skip=self._is_excluded) if stat.is_dir else Tree()
@@ -94,11 +108,21 @@ class Sync:
         _let_time_pass(step.stat for step in self.steps)
         try:
             raise_all(self.problems + self._copy([step for step in self.steps if step not in blocked], progress))
-            self._remove(filter(is_at_obstacle, self.extras))
-            raise_all(self._copy([step for step in self.steps if step in blocked], progress))
-            self._remove(path for path in self.extras if not is_at_obstacle(path))
+            if blocked:
+                self._replace([step for step in self.steps if step in blocked], filter(is_at_obstacle, self.extras))
+            self._remove(path for path in self.extras if not (blocked and is_at_obstacle(path)))
         finally:
             self._record.save()
+
+    def _replace(self, steps: list[Step], obstacles: Iterable[str]) -> None:
+        """Copy to a hidden folder first, so that nothing is removed for a file that turns out to be unreadable."""
+        hidden = self._target / paths.temporary_name()
+        try:
+            copying.copy(Plan([Step(step.source, hidden / self._paths[step], step.stat) for step in steps]))
+            self._remove(obstacles)
+            moving.move(Plan().add_each(hidden, self._target, hidden.children()))
+        finally:
+            removal.remove_named([hidden], recursive=True)
 
     def _copy(self, steps: list[Step], progress: copying.Progress | None) -> list[OSError]:
         equal = {step for step, is_equal in attempt_each(self._has_same_digest, steps)[0].items() if is_equal}
@@ -135,13 +159,9 @@ class Sync:
         entries = {self._target / path: self._theirs[path] for path in extras}
         above = {parent for path in self.extras for parent in paths.ancestors(path) if parent not in self.extras}
         is_behind_link = removal.below(removal.links_among(self._target / path for path in above if entries))
-        spared = [
-            OSError(errno.ELOOP, "it lies behind a symbolic link, so it was not removed", str(location))
-            for location in filter(is_behind_link, entries)
-        ]
-        raise_all(
-            removal.remove_listed({key: stat for key, stat in entries.items() if not is_behind_link(key)}) + spared
-        )
+        spared = [removal.behind_link(location) for location in entries if is_behind_link(location)]
+        removable = {location: stat for location, stat in entries.items() if not is_behind_link(location)}
+        raise_all(removal.remove_listed(removable) + spared)
         # On an object store, a directory goes with its last file.
         if entries and self._target.is_on_object_store:
             filled = {paths.parent(path) for path in self._ours if path}

@@ -14,6 +14,8 @@ from tffs.files.locations import Location
 from tffs.files.os_errors import ABSENT
 
 _SMALL_SCAN = 2 * PAGE
+_FEW_LEVELS = 8
+"""A search of no more levels than this soon ends, even if it goes round a circle of links."""
 
 
 class LeftOutError(OSError):
@@ -40,7 +42,7 @@ def walk(top: Location, depth: int | None = None, skip: Callable[[str], bool] = 
 
     def look_in(directory: str) -> tuple[Tree, bool]:
         found, is_whole = _look_in(top / directory, None if depth is None else depth - paths.depth(directory))
-        above = [*paths.ancestors(directory), ""] if directory else []
+        above = [*paths.ancestors(directory), ""] if directory and (depth is None or depth > _FEW_LEVELS) else []
         # Only the store knows where a link leads, but one that leads back shows the same entries again.
         if any(listed[other] == found.entries for other in above) and (top / directory).is_link():
             raise OSError(errno.ELOOP, "symbolic links lead in a circle here", str(top / directory))

@@ -186,9 +186,9 @@ class SeekableWriter(FileWriter):
 
     mode = "rb+"
 
-    def __init__(self, draft: Draft, autocommit: bool) -> None:
+    def __init__(self, draft: Draft, autocommit: bool, content: Any = None) -> None:
         super().__init__(draft, autocommit)
-        self._stream = tempfile.TemporaryFile(prefix="tffs-")  # noqa: SIM115 (closed with this file)
+        self._stream = content or tempfile.TemporaryFile(prefix="tffs-")  # noqa: SIM115 (closed with this file)
 
     def readable(self) -> bool:
         return True

@@ -40,7 +40,10 @@ class Local(tffs.Filesystem):
         return file
 
     def open_writer(self, path: str, append: bool) -> tffs.Writer:
-        return _Descriptor(path, os.O_WRONLY | os.O_CREAT | (os.O_APPEND if append else os.O_TRUNC))
+        # A pipe that nobody reads fails at once, where it would wait for ever.
+        file = _Descriptor(path, os.O_WRONLY | os.O_CREAT | os.O_NONBLOCK | (os.O_APPEND if append else os.O_TRUNC))
+        os.set_blocking(file.fd, True)
+        return file
 
     def delete(self, path: str) -> None:
         self._fs.rm_file(f"/{path}")

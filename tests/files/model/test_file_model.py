@@ -20,6 +20,7 @@ QUICK = range(300)
 @pytest.fixture
 def run(bind, monkeypatch, tmp_path, records):
     monkeypatch.setattr(backend, "_FIRST_BACKOFF", 0)
+    monkeypatch.setattr(moving, "_CLOCK_SECONDS", 0)
 
     def run_sequences(seeds, doors=None):
         for seed in seeds:

@@ -85,7 +85,7 @@ def entries(prefix: str, keys: Iterable[tuple[str, Stat]]) -> Listing:
             name, slash = name.removesuffix(HADOOP_MARKER), "/"
         if name in paths.UNREACHABLE:
             if key != prefix:
-                _warn_once(prefix + name + slash)
+                warn_once(prefix + name + slash)
         elif slash:
             directories.add(name)
         else:
@@ -138,6 +138,6 @@ def at_depth(prefix: str, keys: Keys, depth: int) -> list[str]:
 
 
 @functools.lru_cache(maxsize=256)
-def _warn_once(unreachable: str) -> None:
+def warn_once(unreachable: str) -> None:
     """TensorBoard lists the same directories every few seconds."""
     log.warning("tffs: no path can name the keys that start with %r, so listings leave them out", unreachable)

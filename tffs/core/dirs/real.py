@@ -1,6 +1,7 @@
 """TensorFlow's rules over a `Filesystem`, which has real directories."""
 
 import errno
+import itertools
 from functools import partial
 from typing import NoReturn
 
@@ -97,6 +98,16 @@ class RealDirectories(Store):
             return links
 
         return unless((Code.NOT_FOUND, Code.UNIMPLEMENTED), self.backend.request, "is_link", directory, collect)
+
+    def links_among(self, candidates: list[str]) -> set[str]:
+        parents = list({paths.parent(path) for path in candidates})
+        listed = dict(zip(parents, self.each(self._links_in, parents), strict=True))
+
+        def is_link(path: str) -> bool:
+            known = listed[paths.parent(path)]
+            return self.is_link(path) if known is None else path.rpartition("/")[2] in known
+
+        return set(itertools.compress(candidates, self.each(is_link, candidates)))
 
     def _entry(self, path: str) -> Stat:
         """As `stat`, but a link is a file, whatever it points at."""
@@ -205,7 +216,7 @@ class RealDirectories(Store):
 
     def _delete_by_level(self, top: str) -> None:
         failures: list[StatusError] = []
-        links: dict[str, set[str] | None] = {}
+        links: set[str] = set()
 
         def remove(method: str, path: str) -> bool:
             if failure := self.try_to_remove(method, path):
@@ -214,10 +225,7 @@ class RealDirectories(Store):
 
         def is_directory(entry: tuple[str, Stat | None]) -> bool:
             path, stat = entry
-            if stat and not stat.is_dir:
-                return False
-            known = links[paths.parent(path)]
-            if self.is_link(path) if known is None else path.rpartition("/")[2] in known:
+            if path in links:
                 return False  # A link that loops has no `stat`, so this comes first.
             stat = stat or self.find(path)
             return bool(stat and stat.is_dir)
@@ -231,8 +239,7 @@ class RealDirectories(Store):
                     failures += [listing] if listing.code is not Code.NOT_FOUND else []
                 else:
                     entries += [(paths.join(path, name), stat) for name, stat in listing.items()]
-            parents = list({paths.parent(path) for path, stat in entries if not stat or stat.is_dir})
-            links = dict(zip(parents, self.each(self._links_in, parents), strict=True))
+            links = self.links_among([path for path, stat in entries if not stat or stat.is_dir])
             kinds = list(zip((path for path, _ in entries), self.each(is_directory, entries), strict=True))
             files = [path for path, is_dir in kinds if not is_dir]
             files_left += self.each(partial(remove, "delete"), files).count(False)

@@ -17,10 +17,11 @@ class RenamedWriter:
         self, store: Store, path: str, found: Stat | None, open_file: Callable[[str, bool, Stat | None], BufferedWriter]
     ) -> None:
         self._store, self._found = store, found
-        self._is_link = store.is_link(path)
-        self._is_device = False
         backend = store.backend
-        if (found or self._is_link) and backend.defines("__tffs_real_path__"):
+        can_follow = backend.defines("__tffs_real_path__")
+        self._is_link = bool(found or can_follow) and store.is_link(path)
+        self._is_device = False
+        if can_follow and (found or self._is_link):
             real = backend.request("is_link", path, store.plugin.__tffs_real_path__, path)
             path, self._is_link, self._is_device = real or path, False, not real
         self._final = self._written = path

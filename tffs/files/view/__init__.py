@@ -6,6 +6,7 @@ import functools
 import io
 import itertools
 import shutil
+import tempfile
 import threading
 from dataclasses import replace
 from glob import has_magic
@@ -122,6 +123,8 @@ class SchemeFileSystem(ListingFileSystem):
             super().pipe(path, value, **options)
             return
         contents = {self._at(name): content for name, content in path.items()}
+        for target in filter(removal.below(contents), contents):
+            raise NotADirectoryError(errno.ENOTDIR, "a parent is among the files that are written", str(target))
         writable = copying.writable_among(contents)
 
         def write(target: Location) -> None:
@@ -148,11 +151,7 @@ class SchemeFileSystem(ListingFileSystem):
         refuse_keywords(options)
         if mode == "create":
             self._at(rpath).refuse_existing()
-        if (source := locate(lpath)).is_stream:
-            with copying.open_source(source) as stream:
-                copying.copy_stream(stream, self._at(rpath))
-        else:
-            _copy_one(source, self._at(rpath), callback)
+        _copy_one(locate(lpath), self._at(rpath), callback)
 
     def cp_file(self, path1: Any, path2: Any, **options: Any) -> None:
         refuse_keywords(options)
@@ -231,25 +230,26 @@ class SchemeFileSystem(ListingFileSystem):
 
     def rm(self, path: Any, recursive: bool = False, maxdepth: int | None = None) -> None:
         if recursive and maxdepth is not None:
-            found = patterns.expand(self, path, True, maxdepth)
+            found = patterns.expand(self, path, True, maxdepth, is_removal=True)
             raise_all(found.problems + removal.remove_listed({self._at(n): stat for n, stat in found.stats.items()}))
             return
         # Files that a listing has just shown can go many at a time. The core looks at each other name first.
-        named, listed = [], {}
+        named, listed, failures = [], {}, []
         for name in self._strip_protocol(patterns.as_list(path)):
             if not has_magic(name):
                 named.append(self._at(name))
                 continue
             stats, hidden = patterns.match(self, name, maxdepth)
+            failures += patterns.spare_linked(self, name, stats)
             for match, stat in stats.items():
                 if not stat.is_dir and not (recursive and hidden):
                     listed[self._at(match)] = stat
                 else:
                     named.append(self._at(match))
-        if not (named or listed):
+        if not (named or listed or failures):
             raise FileNotFoundError(errno.ENOENT, "nothing matches", str(path))
         is_covered = removal.below(named if recursive else [])
-        failures = removal.remove_listed({file: stat for file, stat in listed.items() if not is_covered(file)})
+        failures += removal.remove_listed({file: stat for file, stat in listed.items() if not is_covered(file)})
         raise_all(failures + removal.remove_named((top for top in named if not is_covered(top)), recursive))
 
     def mv(self, path1: Any, path2: Any, recursive: bool = False, maxdepth: int | None = None, **options: Any) -> None:
@@ -258,17 +258,24 @@ class SchemeFileSystem(ListingFileSystem):
         is_single = not isinstance(path1, list) and not isinstance(path2, list)
         source = self._at(path1).past_the_cache() if is_single else None
         stat = source.find() if source else None
-        if stat and stat.is_dir and not recursive:
-            raise IsADirectoryError(errno.EISDIR, "it is a directory; pass recursive=True to move it", str(source))
+        if source and stat and stat.is_dir and not recursive:
+            raise _needs_recursive(source)
         if source and stat and maxdepth is None and not str(path1).endswith("/"):
             target = self._at(path2)
             if source.canonical() != target.canonical() and (str(path2).endswith("/") or self.isdir(path2)):
                 target /= source.name
             moving.move_whole(source, target)
         elif path1 != path2:
-            plan = patterns.plan(self, path1, self, path2, recursive, maxdepth)
+            plan = patterns.plan(self, path1, self, path2, recursive, maxdepth, is_literal=bool(stat), is_removal=True)
+            for step in plan.steps:
+                if step.stat.is_dir and not recursive:
+                    raise _needs_recursive(step.source)
             plan.steps = [replace(step, source=step.source.past_the_cache()) for step in plan.steps]
             moving.move(plan)
+
+
+def _needs_recursive(directory: Location) -> OSError:
+    return IsADirectoryError(errno.EISDIR, "it is a directory; pass recursive=True to move it", str(directory))
 
 
 def _reopen(fs: SchemeFileSystem, path: Any, stat: Stat, position: int) -> ReadableFile:
@@ -287,16 +294,22 @@ def _open_writer(location: Location, access: str, autocommit: bool, compress: An
         return FileWriter(location.append() if access == "a" else location.create(), autocommit, compress)
     if access != "r+":
         return SeekableWriter(location.create(), autocommit)
-    with location.past_the_cache().open() as old, contextlib.ExitStack() as on_failure:
-        writer = on_failure.enter_context(SeekableWriter(location.create(), autocommit))
-        shutil.copyfileobj(old, writer, PIECE_SIZE)
-        writer.seek(0)
+    with contextlib.ExitStack() as on_failure:
+        content = on_failure.enter_context(tempfile.TemporaryFile(prefix="tffs-"))
+        with location.past_the_cache().open() as old:  # First, since a store that cannot rename empties the file.
+            shutil.copyfileobj(old, content, PIECE_SIZE)
+        content.seek(0)
+        writer = SeekableWriter(location.create(), autocommit, content)
         on_failure.pop_all()
     return writer
 
 
 def _copy_one(source: Location, target: Location, callback: Any) -> None:
     """Copy a file, or make a directory without its contents, as fsspec's recursive methods expect."""
+    if source.is_stream or target.is_stream:
+        with copying.open_source(source) as stream:
+            copying.copy_stream(stream, target)
+        return
     stat = source.stat()
     callback.set_size(stat.size)
     copying.copy(Plan([Step(source, target, stat)]), lambda _, count: callback.relative_update(count))

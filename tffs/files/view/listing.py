@@ -10,6 +10,7 @@ from fsspec.utils import stringify_path
 
 from tffs.base import Stat
 from tffs.core.calls import tasks
+from tffs.core.dirs.listing import warn_once
 from tffs.files.locations import Location, locate, on_scheme
 from tffs.files.os_errors import ABSENT
 from tffs.files.tree import LeftOutError, walk
@@ -19,7 +20,7 @@ _HINTS = frozenset(
     {"batch_size", "block_size", "blocksize", "buffering", "cache_options", "cache_type", "callback", "chunksize"}
     | {"concurrency", "default_block_size", "default_cache_type", "detail", "fill_cache", "invalidate_cache"}
     | {"listings_expiry_time", "loop", "max_concurrency", "max_gap", "max_paths", "on_error", "onerror", "refresh"}
-    | {"size", "timeout", "use_listings_cache"}
+    | {"auto_mkdir", "size", "timeout", "use_listings_cache"}
 )
 """Keywords with which callers tune other filesystems. None changes a result, so all are accepted and unused."""
 
@@ -79,6 +80,7 @@ class ListingFileSystem(AbstractFileSystem):  # type: ignore[misc]
             for name, problem in tree.problems.items():
                 if isinstance(problem, LeftOutError):
                     left_out[patterns.child_name(path, name)] = problem
+                    warn_once(problem.filename)
                 elif callable(on_error):
                     on_error(problem)
                 elif on_error != "omit":
@@ -129,7 +131,9 @@ class ThisMachine(ListingFileSystem):
 
 
 def refuse_keywords(options: dict[str, Any]) -> None:
-    if unknown := [name for name, value in options.items() if value and name not in _HINTS]:
+    """False and None ask for what tffs does anyway, but for `overwrite`, where True does."""
+    asked = [name for name, value in options.items() if (value is False if name == "overwrite" else value)]
+    if unknown := [name for name in asked if name not in _HINTS]:
         raise NotImplementedError(f"tffs.filesystem cannot honour {', '.join(unknown)}, so it does not go on without")
 
 

@@ -11,6 +11,7 @@ from fsspec.utils import other_paths, stringify_path
 from tffs.base import Stat
 from tffs.core import paths
 from tffs.core.calls import tasks
+from tffs.files import removal
 from tffs.files.plan import Plan, Step
 from tffs.files.tree import walk
 
@@ -38,7 +39,20 @@ def match(fs: Any, pattern: str, maxdepth: int | None) -> tuple[dict[str, Stat],
     return stats, {key: problem for key, problem in left_out.items() if not files.isdisjoint(paths.ancestors(key))}
 
 
-def expand(fs: Any, names: Any, recursive: bool, maxdepth: int | None, is_literal: bool = False) -> Expansion:
+def spare_linked(fs: Any, pattern: str, stats: dict[str, Stat]) -> list[OSError]:
+    """Take out of `stats` what `**` has reached through a link, which must not be removed, and name each."""
+    start = pattern.partition("**")[0].count("/")
+    above = {parent for name in stats for parent in paths.ancestors(name) if parent.count("/") >= start}
+    is_behind_link = removal.below(removal.links_among(map(fs._at, above if "**" in pattern else ())))
+    spared = [name for name in stats if is_behind_link(fs._at(name))]
+    for name in spared:
+        del stats[name]
+    return [removal.behind_link(fs._at(name)) for name in spared]
+
+
+def expand(
+    fs: Any, names: Any, recursive: bool, maxdepth: int | None, is_literal: bool = False, is_removal: bool = False
+) -> Expansion:
     """As fsspec's `expand_path`, with each `Stat`, and with one scan for each tree."""
     if maxdepth is not None and maxdepth < 1:
         raise ValueError("maxdepth must be at least 1")
@@ -49,6 +63,7 @@ def expand(fs: Any, names: Any, recursive: bool, maxdepth: int | None, is_litera
         if has_magic(name) and not is_literal:
             stats, hidden = match(fs, name, maxdepth)
             found.problems += hidden.values() if recursive else ()
+            found.problems += spare_linked(fs, name, stats) if is_removal else ()
             depth = maxdepth and maxdepth - 1
         elif stat := fs._at(name).past_the_cache().find():
             stats, depth = {name: stat}, maxdepth
@@ -73,7 +88,16 @@ def child_name(directory: str, path: str) -> str:
     return f"{directory.rstrip('/')}/{path}" if directory else path
 
 
-def plan(source_fs: Any, sources: Any, target_fs: Any, targets: Any, recursive: bool, maxdepth: int | None) -> Plan:
+def plan(
+    source_fs: Any,
+    sources: Any,
+    target_fs: Any,
+    targets: Any,
+    recursive: bool,
+    maxdepth: int | None,
+    is_literal: bool = False,
+    is_removal: bool = False,
+) -> Plan:
     """Pair each source with its target, as fsspec does."""
     if isinstance(sources, list) and isinstance(targets, list):
         _refuse_uneven(sources, targets)
@@ -88,7 +112,7 @@ def plan(source_fs: Any, sources: Any, target_fs: Any, targets: Any, recursive: 
             for name in ([top, *below.get(top, [])] if top in found.stats else [])
         ]
     else:
-        found = expand(source_fs, sources, recursive, maxdepth)
+        found = expand(source_fs, sources, recursive, maxdepth, is_literal, is_removal)
         is_single = not isinstance(sources, list | tuple | set)
         takes_directories = not is_single or (recursive and maxdepth is None)
         names = [name for name, stat in found.stats.items() if takes_directories or not stat.is_dir]
@@ -96,11 +120,12 @@ def plan(source_fs: Any, sources: Any, target_fs: Any, targets: Any, recursive: 
             _refuse_uneven(names, targets)
         elif names:
             text, target = as_list(sources)[0], stringify_path(targets)
-            if has_magic(text):
+            if has_magic(text) and not is_literal:
                 keeps_name = len(names) == 1
             else:
                 keeps_name = not text.endswith("/") and (target.endswith("/") or _is_directory(target_fs, target))
-            targets = other_paths(names, target_fs._strip_protocol(target), is_single and keeps_name, not is_single)
+            rooted = ["/" + name.lstrip("/") for name in names]  # It goes wrong for a name without a slash.
+            targets = other_paths(rooted, target_fs._strip_protocol(target), is_single and keeps_name, not is_single)
         pairs = list(zip(names, targets if names else [], strict=True))
     steps = [Step(source_fs._at(name), target_fs._at(target), found.stats[name]) for name, target in pairs]
     return Plan(steps, found.problems)

@@ -34,6 +34,7 @@ class ArchiveSource:
         with _fetching():
             first = self._factory.new()
         self._stat = first.found
+        self.version = first.found and f"{first.found.size}-{first.found.mtime}-{first.found.version}"
         self._pool = InstancePool(self._reopen, errors.translate, first=first)
         self.has_cheap_seek = not traits.is_decompressor(first.file)
 

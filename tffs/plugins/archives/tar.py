@@ -71,7 +71,9 @@ class Tar(Archive):
         elif entry.type == _GNU_CONTINUATION:
             raise NotImplementedError("the archive is one volume of several")
         elif not entry.isdev() and entry.type != _GNU_LABEL:
-            self._tree.add(entry.name, Member(tffs.Stat(size=entry.size, mtime=entry.mtime), entry))
+            # Archives are often built with one fixed date, so that does not tell two contents apart.
+            stat = tffs.Stat(size=entry.size, mtime=entry.mtime, version=self._source.version)
+            self._tree.add(entry.name, Member(stat, entry))
 
     def open_reader(self, path: str) -> tffs.Reader:
         entry = self._tree.file(path).member

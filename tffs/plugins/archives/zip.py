@@ -35,9 +35,8 @@ class Zip(Archive):
             if name.endswith("/"):
                 self._tree.add_directory(name, mtime)
             else:
-                self._tree.add(
-                    name, self._link(member) or Member(tffs.Stat(size=member.file_size, mtime=mtime), member)
-                )
+                stat = tffs.Stat(size=member.file_size, mtime=mtime, version=f"{member.CRC:08x}")
+                self._tree.add(name, self._link(member) or Member(stat, member))
 
     def _link(self, member: zipfile.ZipInfo) -> SymbolicLink | None:
         """A symbolic link is stored as a file with a Unix link's mode, and its content is the target."""
