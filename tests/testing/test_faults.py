@@ -40,7 +40,7 @@ def test_sound_plugin_passes_every_outage():
 
 
 def test_fault_that_could_not_be_made_is_skipped_and_the_report_says_why():
-    finished = check("bare://", "raw://", *SCHEMES, "-k", "outage_is or lost or data_fails")
+    finished = check("bare://", "raw://", *SCHEMES, "-k", "outage_is or was_lost or were_lost or data_fails")
     assert finished.returncode == 1  # Nothing passed on raw://.
     assert "no outage was made, because the plugin answered without a connection" in finished.stdout
     assert "raw tables and native plugins have no methods" in finished.stdout
