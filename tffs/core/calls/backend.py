@@ -328,7 +328,7 @@ class Backend:
         if failure.code not in TRANSIENT or number >= self.policy.retries or pause >= left:
             return None
         if token:
-            token.last_failure = failure
+            token.last_failure = StatusError(failure.code, failure.message)  # Its frames would keep the plugin.
         return pause
 
     def say_still_trying(self, operation: str, path: str, reason: object, since: float) -> None:

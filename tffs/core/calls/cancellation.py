@@ -14,6 +14,7 @@ import contextlib
 import math
 import threading
 import time
+import weakref
 from collections.abc import Callable, Iterator
 
 from tffs.core import fork
@@ -34,13 +35,20 @@ class Token:
     """`owner` is the backend whose plugin the work calls, and `allowance` the seconds that it has for that."""
 
     def __init__(self, parent: "Token | None" = None, owner: object = None, allowance: float = math.inf) -> None:
-        self.parent, self.owner, self.allowance = parent, owner, allowance
+        self.parent, self.allowance = parent, allowance
+        # The event loop's timers and connections keep a token for ever. If that kept a plugin which the program has
+        # defined, Python would never close the program's own files at exit.
+        self._owner = weakref.ref(owner) if owner else None
         self.origin = fork.Origin()
         self.is_cancelled = False
         self.last_failure: StatusError | None = None
         self.path = ""
         """What its latest request was about."""
         self.deadline = clock.now() + allowance
+
+    @property
+    def owner(self) -> object:
+        return self._owner and self._owner()
 
     def count_from(self, moment: float) -> None:
         """Let the allowance begin again at `moment`, if that is later."""
