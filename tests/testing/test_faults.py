@@ -60,7 +60,7 @@ def test_plugin_that_never_reconnects_fails_only_the_outage():
 
 
 def test_client_that_outlasts_the_outage_is_skipped():
-    report = Report("patient://", *SCHEMES, "--timeout", 6, "-k", f"{ONE_OUTAGE} or not_a_short_file")
+    report = Report("patient://", *SCHEMES, "--timeout", 6, "-k", f"{ONE_OUTAGE} or retried_and_is_not_a_short_file")
     assert len(report.cases("skipped")) == 2
     assert "kept trying for all 4 s" in report.cases("skipped")[ONE_OUTAGE]
 
