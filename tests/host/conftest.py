@@ -42,7 +42,12 @@ def s3(nursery, minio, tmp_path_factory):
     return Backend("s3", f"s3://{bucket}", minio.env, read, nursery, tmp_path_factory.mktemp("runs"))
 
 
-@pytest.fixture(params=["local", "s3"])
+@pytest.fixture(scope="session")
+def s3fs_transport(s3):
+    return dataclasses.replace(s3, env=s3.env | {"FSSPEC_S3_TRANSPORT": "s3fs"})
+
+
+@pytest.fixture(params=["local", "s3", pytest.param("s3fs_transport", marks=pytest.mark.stress)])
 def backend(request):
     return request.getfixturevalue(request.param)
 
@@ -61,7 +66,7 @@ def stalling(backend, minio):
     with fault_proxy.FaultProxy(minio.port) as proxy:
         proxy.inject(fault_proxy.stall, on=transfer_of("stalled"))
         proxy.inject(delay, on=transfer_of("slow"))
-        yield dataclasses.replace(backend, env=proxy.env)
+        yield dataclasses.replace(backend, env=backend.env | proxy.env)
 
 
 @pytest.fixture

@@ -13,6 +13,8 @@ import sys
 import time
 import types
 
+import fsspec.config
+
 from tests.host import sabotage
 
 
@@ -52,6 +54,7 @@ def become(job):
     for descriptor, name in ((1, "stdout"), (2, "stderr")):
         os.dup2(os.open(f"{job['folder']}/{name}", os.O_WRONLY | os.O_CREAT | os.O_APPEND), descriptor)
     os.environ.update(job["env"])
+    fsspec.config.set_conf_env(fsspec.config.conf)  # It read its variables when the nursery imported it.
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background jobs inherit SIG_IGN.
     faulthandler.enable()
     faulthandler.register(signal.SIGQUIT)

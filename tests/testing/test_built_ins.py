@@ -40,13 +40,15 @@ def unfinished_uploads(server, bucket):
     [("moto", "abi", "not (1000_entries or random_operations)"), ("minio", "tensorflow", "")],
     ids=["moto", "minio"],
 )
-def test_s3_is_compliant_and_the_bucket_is_left_as_it_was(request, server, driver, cases):
+@pytest.mark.parametrize("transport", ["libcurl", "s3fs"])
+def test_s3_is_compliant_and_the_bucket_is_left_as_it_was(request, server, driver, cases, transport):
     server = request.getfixturevalue(server)
     bucket = server.new_bucket()
     server.client.put_object(Bucket=bucket, Key="mine", Body=b"precious")
     # MinIO lists the uploads of all buckets, and other tests leave some on purpose.
     uploads = unfinished_uploads(server, bucket)
-    assert_compliant(f"s3://{bucket}", "--driver", driver, "-k", cases, env=server.env)
+    env = server.env | {"FSSPEC_S3_TRANSPORT": transport}
+    assert_compliant(f"s3://{bucket}", "--driver", driver, "-k", cases, env=env)
     assert [entry["Key"] for entry in server.client.list_objects_v2(Bucket=bucket)["Contents"]] == ["mine"]
     assert unfinished_uploads(server, bucket) <= uploads
 

@@ -11,13 +11,17 @@ from tests.support import certificates, s3_servers
 from tests.support.fault_proxy import FaultProxy
 
 SCHEME = "s3test"
-ON_BOTH_TRANSPORTS = ("test_connections", "test_faults", "test_processes", "test_special_buckets")
-"""These files run on both transports in every test run. The others run on the second under `make stress`."""
+ON_BOTH_TRANSPORTS = {
+    *("test_connections", "test_faults", "test_processes", "test_special_buckets"),
+    "test_minio_passes_over_tls_with_a_private_ca",
+}
+"""These files and tests run on both transports in every test run. The others run on the second under `make stress`."""
 
 
 def pytest_generate_tests(metafunc):
     file = metafunc.definition.path.stem
-    second = pytest.param("s3fs", marks=() if file in ON_BOTH_TRANSPORTS else pytest.mark.stress)
+    is_always = {file, metafunc.function.__name__} & ON_BOTH_TRANSPORTS
+    second = pytest.param("s3fs", marks=() if is_always else pytest.mark.stress)
     metafunc.parametrize("transport", ["libcurl"] if file == "test_libcurl" else ["libcurl", second], indirect=True)
 
 

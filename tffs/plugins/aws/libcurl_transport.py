@@ -21,6 +21,7 @@ from tffs.plugins.aws.libcurl import CurlHandle, MemoryStream, pycurl
 from tffs.plugins.aws.transfer import S3Peer, S3Reply, S3Request, Watchdog
 
 _MOST_KEPT = 64
+_WATCHER_IDLE_SECONDS = 2
 _SHORT = 32 << 10
 """Room for the headers of a reply, or for the document of an error."""
 _SMALLEST_PIECE, _LARGEST_PIECE = 128 << 10, 1 << 20
@@ -158,9 +159,12 @@ class _StallWatcher:
         return True
 
     def _watch(self) -> None:
+        busy_at = time.monotonic()
         while True:
             time.sleep(transfer.CHECK_INTERVAL)
-            if not [running.look() for running in self.transfers.copy()]:
+            if [running.look() for running in self.transfers.copy()]:
+                busy_at = time.monotonic()
+            elif time.monotonic() - busy_at > _WATCHER_IDLE_SECONDS:
                 self._has_thread.release()
                 # A transfer that came a moment ago counts on this thread.
                 if not self.transfers or not self._has_thread.acquire(blocking=False):
