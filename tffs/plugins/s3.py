@@ -12,7 +12,6 @@ import functools
 import io
 import re
 import time
-import weakref
 from collections.abc import Sequence
 from typing import Any, BinaryIO
 
@@ -40,7 +39,6 @@ class S3(ObjectStore):
         self.part_size = given.part_size or self.part_size
         self._client = S3Client(given)
         self._objects = ObjectReader(self._client)
-        weakref.finalize(self, self._client.disconnect).atexit = False
 
     @classmethod
     def check_options(cls, options: dict[str, Any], /) -> None:

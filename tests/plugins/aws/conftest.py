@@ -1,6 +1,7 @@
 """A bucket behind a fault proxy, as TensorFlow sees it and as boto3 does."""
 
 import dataclasses
+import gc
 from concurrent.futures import ThreadPoolExecutor
 
 import fsspec.config
@@ -86,6 +87,7 @@ def _bucket(server, proxy_certificates=None):
         bucket = Bucket(server, server.new_bucket(), None if server.ca_file else proxy)
         bucket.register()
         yield bucket
+    gc.collect()  # A replaced plugin keeps its connections until then, and the proxy's `select` takes only 1,024.
 
 
 @pytest.fixture(params=["moto", "minio"])

@@ -82,9 +82,9 @@ class FlatDirectories(Store):
 
     def _is_no_key(self, path: str) -> bool:
         """Whether listings explain a denial. With rights on `team/*` alone, `team` and missing keys may be denied."""
-        listed = unless(_OUT_OF_REACH, partial(list_keys, self.backend, path, delimited=True, limit=1))
-        if not listed:
-            return unless(_OUT_OF_REACH, self._below, path, 1) is not None
+        listed = outcome(partial(list_keys, self.backend, path, delimited=True, limit=1))
+        if isinstance(listed, StatusError):
+            return listed.code in _OUT_OF_REACH and not isinstance(outcome(self._below, path, 1), StatusError)
         keys, is_whole = listed  # A page is sorted, so the key itself would come first.
         return (is_whole or self.backend.defines("list_page")) and all(key != path for key, _ in keys)
 

@@ -108,10 +108,6 @@ class S3Client:
         # Last, because other threads take these as the sign that the rest is new too.
         self._settings, self._pid = settings, os.getpid()
 
-    def disconnect(self) -> None:
-        """Let go of the connections now. botocore's objects form cycles, which would keep them until a collection."""
-        self._configure(self._settings)
-
     def settings(self) -> AwsSettings:
         """It takes up a corrected variable. Once settings have worked they stay, so no job changes stores midway."""
         if not self._has_reached_store and environment() != self._settings.environment:
@@ -120,7 +116,7 @@ class S3Client:
             except (ValueError, botocore.exceptions.BotoCoreError) as error:
                 raise StatusError(Code.INVALID_ARGUMENT, str(error)) from None
         elif self._pid != os.getpid():  # The connections and the event loop are the parent's.
-            self.disconnect()
+            self._configure(self._settings)
         return self._settings
 
     async def call(
