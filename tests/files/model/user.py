@@ -87,7 +87,7 @@ class User:
             elif request.synced:
                 source, target, delete, excludes = request.synced
                 twin = source + name.removeprefix(target)
-                assert delete and is_target and not (excludes and name.endswith(".csv")), f"sync deleted {name}"
+                assert delete and is_target and not (excludes and ".csv" in name), f"sync deleted {name}"
                 was_changed = any(is_at_or_below(twin, [other.name]) for other in changes)
                 assert twin not in self.tree(before) or was_changed, f"sync deleted {name}, which the source has"
                 continue
@@ -118,7 +118,7 @@ class User:
                 {
                     name.removeprefix(top): content
                     for name, content in self.tree(after).items()
-                    if is_at_or_below(name, [top]) and not (excludes and name.endswith(".csv")) and ".tffs-" not in name
+                    if is_at_or_below(name, [top]) and not (excludes and ".csv" in name) and ".tffs-" not in name
                 }
                 for top in (source, target)
             )

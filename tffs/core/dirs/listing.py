@@ -138,6 +138,6 @@ def at_depth(prefix: str, keys: Keys, depth: int) -> list[str]:
 
 
 @functools.lru_cache(maxsize=256)
-def warn_once(unreachable: str) -> None:
+def warn_once(unreachable: str, why: str = "no path can name") -> None:
     """TensorBoard lists the same directories every few seconds."""
-    log.warning("tffs: no path can name the keys that start with %r, so listings leave them out", unreachable)
+    log.warning("tffs: %s the keys that start with %r, so listings leave them out", why, unreachable)

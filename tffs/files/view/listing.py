@@ -13,7 +13,7 @@ from tffs.core.calls import tasks
 from tffs.core.dirs.listing import warn_once
 from tffs.files.locations import Location, locate, on_scheme
 from tffs.files.os_errors import ABSENT
-from tffs.files.tree import LeftOutError, walk
+from tffs.files.tree import LeftOutError, UnnameableKeyError, walk
 from tffs.files.view import patterns
 
 _HINTS = frozenset(
@@ -80,7 +80,8 @@ class ListingFileSystem(AbstractFileSystem):  # type: ignore[misc]
             for name, problem in tree.problems.items():
                 if isinstance(problem, LeftOutError):
                     left_out[patterns.child_name(path, name)] = problem
-                    warn_once(problem.filename)
+                    is_unnameable = isinstance(problem, UnnameableKeyError)
+                    warn_once(problem.filename, "no path can name" if is_unnameable else "a file hides")
                 elif callable(on_error):
                     on_error(problem)
                 elif on_error != "omit":
