@@ -315,3 +315,11 @@ def test_a_pattern_of_few_levels_may_pass_a_circle_of_links(tmp_path):
     (tmp_path / "x").touch()
     (tmp_path / "self").symlink_to(".")
     assert tffs.filesystem("local").glob(f"{tmp_path}/*/x") == [f"{tmp_path}/self/x"]
+
+
+def test_a_store_that_can_only_scan_is_scanned_once_for_a_search_of_limited_depth(objects):
+    objects.objects.update({f"d/{number}/e/f": b"1" for number in range(2100)})
+    scans = []
+    objects.fault = lambda method, key: method == "scan" and scans.append(key)
+    assert len(tffs.filesystem("lake").glob("d/*/e/*")) == 2100
+    assert set(scans) == {"d/"}

@@ -77,7 +77,8 @@ def _look_in(directory: Location, depth: int | None) -> tuple[Tree, bool]:
         return Tree(directory.children()), False
     scanned = None
     with directory.in_store() as (store, path):
-        if depth != 1 and paths.depth(path) >= store.plugin.bucket_depth:
+        has_levels = store.backend.defines("list_page")  # Otherwise every listing is a scan.
+        if has_levels and depth != 1 and paths.depth(path) >= store.plugin.bucket_depth:
             # With a depth, the keys that are wanted may be few among millions.
             # A policy may allow only listings by directory.
             scanned = unless(Code.PERMISSION_DENIED, store.tree, path, False, None if depth is None else _SMALL_SCAN)
@@ -90,4 +91,4 @@ def _look_in(directory: Location, depth: int | None) -> tuple[Tree, bool]:
         key: UnnameableKeyError(errno.EINVAL, "no path can name this key", place(key)) for key in unnameable
     }
     problems |= {key: LeftOutError(errno.ENOTDIR, "this key lies below a file", place(key)) for key in hidden}
-    return Tree(entries, problems), scanned is not None
+    return Tree(entries, problems), scanned is not None or not has_levels
