@@ -36,4 +36,6 @@ def measure(calls):
     }
 
 
+if sys.version_info < (3, 11):  # It allocates a cache for each function at its 1,024th call, which is no leak.
+    measure(2000)
 finish(warm=measure(CALLS // 5), end=measure(CALLS - CALLS // 5))

@@ -34,10 +34,10 @@ def thread_states():
 
 
 register()
-with tf.io.TFRecordWriter(f"{ROOT}/records") as writer:
-    for _ in range(20):
-        writer.write(bytes(1000))
+tf.io.write_file(f"{ROOT}/records", bytes(20 * 1000))
 abi.switch_interval.data_is_moving = count_read
 for _ in range(40):
-    assert len(list(tf.data.TFRecordDataset(f"{ROOT}/records", buffer_size=1000).prefetch(1))) == 20
+    # On `s3://`, the TFRecordDataset of some releases ignores so small a buffer size, and reads the file in one call.
+    records = tf.data.FixedLengthRecordDataset(f"{ROOT}/records", record_bytes=1000, buffer_size=1000)
+    assert len(list(records.prefetch(1))) == 20
 tell(longest_run=longest_run, states=thread_states())
