@@ -107,7 +107,8 @@ def test_listing_of_a_part_says_nothing_about_the_rest():
     assert (job.read("data/1099"), store.calls) == (b"x", {})
 
 
-def test_file_that_is_gone_from_a_real_directory_is_not_served(tmp_path):
+@pytest.mark.parametrize("in_its_place", [None, b"a file"])
+def test_file_that_is_gone_from_a_real_directory_is_not_served(tmp_path, in_its_place):
     class Distant(Named, Local):
         remote = True
 
@@ -118,9 +119,11 @@ def test_file_that_is_gone_from_a_real_directory_is_not_served(tmp_path):
     job = Scheme(Distant, str(tmp_path))
     assert job.read("data/f") == job.read("data/sub/f") == b"old"
     os.remove(tmp_path / "data/f"), os.renames(tmp_path / "data/sub", tmp_path / "moved")
+    if in_its_place:
+        (tmp_path / "data").write_bytes(in_its_place)
     assert job.get_matching_paths("data/*") == []
     for key in ("data/f", "data/sub/f"):
-        with fails("NOT_FOUND"):
+        with fails("FAILED_PRECONDITION" if in_its_place else "NOT_FOUND"):
             job.read(key)
 
 

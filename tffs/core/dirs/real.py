@@ -117,8 +117,9 @@ class RealDirectories(Store):
         return self.stat(path).is_dir, None
 
     def children(self, path: str) -> Listing:
-        stat, listing = self.together(partial(self.stat, path), partial(self._try_list, path))
-        if not stat.is_dir:
+        # The listing is made even if nothing is there, since that is how the cache learns that files are gone.
+        stat, listing = self.together(partial(outcome, self.stat, path), partial(self._try_list, path))
+        if not value(stat).is_dir:
             raise wrong_kind("not a directory", errno.ENOTDIR)
         result: Listing = value(listing)
         return result
@@ -143,7 +144,7 @@ class RealDirectories(Store):
         try:
             listing = self.backend.request("listdir", path, collect)
         except StatusError as error:
-            if error.code is Code.NOT_FOUND:
+            if error.code in ABSENT:
                 observer.after_listing(began, start, [], is_whole=True, is_deep=True)
             raise
         entries = [(start + name, stat) for name, stat in listing.items()]
