@@ -62,3 +62,11 @@ def test_a_file_that_may_not_be_read_never_looks_missing(kind):
         for uri in ("x://team/secret", "x://other/a", "x://other/absent"):
             with fails(Code.PERMISSION_DENIED):
                 action(uri)
+
+
+@pytest.mark.parametrize("kind", [Bare, Cloud])
+def test_an_append_never_replaces_an_unseen_file_that_has_the_folders_name(kind):
+    store = confined(kind)
+    store.objects["team"] = entry(b"kept")
+    with fails(Code.PERMISSION_DENIED):
+        operations_of(store, retries=0).new_appendable_file("x://team")

@@ -27,11 +27,12 @@ class Program:
         step, names = self.chance.choice(steps), self.chance.sample(NAMES, 2)
         self.scheme.operations.flush_caches()
         self.began, self.may_store = self.world.now, {}
+        self.world.denials.clear()
         try:
             step(*names)
         except StatusError as error:
             assert error.code not in (Code.INTERNAL, Code.OUT_OF_RANGE), error
-            if error.code is Code.NOT_FOUND and step != self.list:
+            if error.code is Code.NOT_FOUND and step != self.list and not self.world.has_hidden(names[0]):
                 assert None in self.held(names[0]), f"{step.__name__} called a file missing that was always there"
         for author, name, content in self.world.history[self.began :]:
             if author == "tffs":

@@ -80,6 +80,8 @@ class World(Layer):
         self.lock = threading.RLock()
         self.history = []
         """Each change as (who made it, the name, the new content or None)."""
+        self.denials = []
+        """Each call that failed with PermissionError, as (the method, its first argument)."""
         self._current = dict.fromkeys(NAMES)
         for name in NAMES[:2]:
             self.rival_acts(name, "replace")
@@ -117,9 +119,16 @@ class World(Layer):
             before = [content for _, changed, content in self.history[:moment] if changed == name]
             return (before[-1:] or [None]) + [content for _, other, content in self.history[moment:] if other == name]
 
-    def maybe_fail(self):
+    def maybe_fail(self, method, subject=None, *_):
         if self.chance.random() < self.failure_rate / 2:
-            raise self.chance.choice(FAILURES)("injected")
+            if (failure := self.chance.choice(FAILURES)) is PermissionError:
+                self.denials.append((method, subject))
+            raise failure("injected")
+
+    def has_hidden(self, name):
+        """Whether the denials are those that rights on `name/*` alone would cause, which hide the key `name`."""
+        methods = {method for method, subject in self.denials if subject == name}
+        return bool(self.is_flat and methods & {"scan", "list_page"} and methods & {"stat", "read", "read_into"})
 
     def maybe_fill_the_disk(self):
         if self.chance.random() < self.failure_rate / 2:
@@ -131,10 +140,10 @@ class World(Layer):
                 self.rival_acts()
             if name == "reader.close":
                 return function()
-            self.maybe_fail()
+            self.maybe_fail(name, *arguments)
             try:
                 result = function(*arguments)
             finally:
                 self._record("tffs")
-            self.maybe_fail()  # The work is done, and the reply is lost.
+            self.maybe_fail(name, *arguments)  # The work is done, and the reply is lost.
             return result

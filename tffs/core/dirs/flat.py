@@ -58,11 +58,11 @@ class FlatDirectories(Store):
     def _is_bucket(self, path: str) -> bool:
         return bool(paths.depth(path) <= self.plugin.bucket_depth)
 
-    def find(self, path: str) -> Stat | None:
+    def find(self, path: str, needs_proof: bool = False) -> Stat | None:
         try:
             return self._probe(path)
         except StatusError as error:
-            if error.code is Code.PERMISSION_DENIED and self._is_no_key(path):
+            if error.code is Code.PERMISSION_DENIED and self._is_no_key(path, needs_proof):
                 return None
             raise
 
@@ -80,11 +80,15 @@ class FlatDirectories(Store):
     def _probe_around(self, path: str) -> Stat | None:
         return unless(_OUT_OF_REACH, self._probe, path)
 
-    def _is_no_key(self, path: str) -> bool:
-        """Whether listings explain a denial. With rights on `team/*` alone, `team` and missing keys may be denied."""
+    def _is_no_key(self, path: str, needs_proof: bool = False) -> bool:
+        """Whether listings explain a denial. With rights on `team/*` alone, `team` and missing keys may be denied.
+
+        A listing proves that a key inside the folder is missing. That `team` itself is no key is only assumed.
+        """
         listed = outcome(partial(list_keys, self.backend, path, delimited=True, limit=1))
         if isinstance(listed, StatusError):
-            return listed.code in _OUT_OF_REACH and not isinstance(outcome(self._below, path, 1), StatusError)
+            may_be_folder = listed.code in _OUT_OF_REACH and not needs_proof
+            return may_be_folder and not isinstance(outcome(self._below, path, 1), StatusError)
         keys, is_whole = listed  # A page is sorted, so the key itself would come first.
         return (is_whole or self.backend.defines("list_page")) and all(key != path for key, _ in keys)
 
@@ -194,7 +198,7 @@ class FlatDirectories(Store):
             return CheckpointWriter(self.backend, path, bool(found), self._awaiting_rename)
         held: Spool | Stat | None = None
         # The survey passes when it is denied, and an append must never take that for absence.
-        if append and (found := found or self.find(path)):
+        if append and (found := found or self.find(path, needs_proof=True)):
             is_large = self.backend.defines("start_upload") and found.size >= self.plugin.part_size
             held = found if is_large else self.download(path)
         return WholeWriter(self.backend, path, held, existed=bool(found))
