@@ -67,8 +67,10 @@ def trips(store_of, tmp_path_factory):
         json.dumps({name: f"{name}://{store.base}" for name, store in stores.items()}),
         env={"TFFS_CONFIG": config, "TF_USE_MODULAR_FILESYSTEM": "TRUE", "HOME": os.path.dirname(config)},
         timeout=550,
+        check=False,
     )
-    return json.loads(result.stdout) | {"stderr": result.stderr}
+    assert result.stdout, result.stderr
+    return json.loads(result.stdout) | {"stderr": result.stderr, "status": result.returncode}
 
 
 @pytest.mark.parametrize("name", [*NAMES, "gs"])
@@ -78,7 +80,8 @@ def test_two_checkpoints_are_saved_restored_and_removed(trips, name):
 
 
 def test_file_left_open_on_arrow_is_reported_since_arrow_shuts_down_first(trips):
-    assert re.search(r"pyarrow://\S+/unclosed", trips["stderr"]), trips["stderr"]
+    assert re.findall(r"(\w+)://\S+/unclosed", trips["stderr"]) == ["pyarrow"], trips["stderr"]
+    assert trips["status"] == 120
 
 
 @pytest.mark.parametrize("name", [name for name in NAMES if name != "pyarrow"])
