@@ -34,9 +34,10 @@ def test_wheel_is_pure_typed_and_leaves_tensorflow_to_the_user(wheel):
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_first_example_runs_after_installing(source, wheel, moto, tmp_path):
     url = wheel.as_uri() if source == "wheel" else f"git+{CHECKOUT.as_uri()}"
-    tensorflow = f"tensorflow-cpu=={importlib.metadata.version('tensorflow-cpu')}"
+    # TensorFlow sets no upper bound for NumPy, and does not import with every newer one.
+    tensorflow = [f"{name}=={importlib.metadata.version(name)}" for name in ("tensorflow-cpu", "numpy")]
     uv("venv", "--python", sys.executable, tmp_path / "env")
-    uv("pip", "install", "--python", tmp_path / "env", f"tffs-sdk[s3] @ {url}", tensorflow)
+    uv("pip", "install", "--python", tmp_path / "env", f"tffs-sdk[s3] @ {url}", *tensorflow)
     moto.client.create_bucket(Bucket="my-bucket")
     code = python_blocks("README.md")[0] + "print(tffs.__file__)"
     result = run_python(code, python=tmp_path / "env/bin/python", cwd=tmp_path, env=moto.env)
