@@ -1,6 +1,8 @@
 """The arguments of the `tffs` command. A subcommand's module is imported only when it is chosen."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import sys
 from collections.abc import Callable, Sequence
@@ -16,6 +18,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     try:
         arguments = _parser(chosen=words[:1]).parse_args(words)
+        if argv is None and arguments.module == "tffs.commands.files":
+            _collect_garbage_rarely()
         run: Run = importlib.import_module(arguments.module).run
         return run(arguments)
     except CommandError as error:
@@ -23,6 +27,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
+
+
+def _collect_garbage_rarely() -> None:
+    """Searching the objects of a store's libraries, while they load and again at exit, takes a third of a second."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 def _parser(chosen: list[str]) -> argparse.ArgumentParser:

@@ -12,6 +12,9 @@ from tffs.errors import TRANSIENT, code_of
 T = TypeVar("T")
 U = TypeVar("U")
 
+WIDTH = 2 * tasks.WIDTH
+"""How many files are worked on at once. Each spends only a part of its time in a request."""
+
 _CLEAN_UP_SECONDS = 10
 
 
@@ -27,13 +30,13 @@ def attempt_each(function: Callable[[T], U], items: Iterable[T]) -> tuple[dict[T
     outage: list[OSError] = []
 
     def attempt(item: T) -> None:
-        if len(outage) >= tasks.WIDTH:
+        if len(outage) >= WIDTH:
             failures[item] = OSError(outage[0].errno, "it was not tried, because the store is failing", str(item))
             return
         try:
             begun.add(item)
             results[item] = function(item)
-            if len(outage) < tasks.WIDTH:
+            if len(outage) < WIDTH:
                 outage.clear()
         except OSError as error:
             if error.errno == errno.ECANCELED:
@@ -45,7 +48,7 @@ def attempt_each(function: Callable[[T], U], items: Iterable[T]) -> tuple[dict[T
 
     items = list(dict.fromkeys(items))
     try:
-        tasks.each(attempt, items)
+        tasks.each(attempt, items, WIDTH)
     except BaseException:
         until = time.monotonic() + _CLEAN_UP_SECONDS
         while begun and time.monotonic() < until:
