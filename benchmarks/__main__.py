@@ -66,7 +66,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     contenders = sorted({contender for group in GROUPS for contender in group.contenders})
     parser.add_argument("names", nargs="*", metavar="NAME", help="run only these groups or rows")
-    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--runs", type=int, help="how often to measure each row; default: 3, or 7 on the fast link")
     parser.add_argument("--skip", action="append", default=[], choices=contenders, help="leave out a contender")
     parser.add_argument("--chart", type=Path, help="draw the speed-ups on the slow link in this file")
     parser.add_argument("--page", type=Path, help="replace the tables under the groups' headings in this Markdown file")
@@ -85,7 +85,7 @@ def main() -> int:
     measurements: list[report.Measurement] = []
     with links() if any(group.link for group in groups) else contextlib.nullcontext({}) as env_of:
         for group in groups:
-            measurements += run_group(group, arguments.runs, arguments.skip, env_of.get(group.link, {}))
+            measurements += run_group(group, arguments.runs or group.runs, arguments.skip, env_of.get(group.link, {}))
             results = report.Results(measurements)
             tables = group.tables(results, group.rows)
             print(f"## {group.heading}\n\n{tables}\n", flush=True)

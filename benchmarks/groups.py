@@ -19,6 +19,7 @@ class Group:
     rows: Rows
     slow_for_peer: str | None = None
     """A row in which tensorflow-io idles for minutes between replies. Its runs of that row are made side by side."""
+    runs: int = 3
 
     def only(self, names: list[str]) -> "Group":
         """The group with just the named rows. Its own name, or no name at all, keeps every row."""
@@ -42,6 +43,7 @@ FAST_LINK = Group(
     heading="S3 over TLS on a fast link",
     link="fast",
     contenders=_with_each_provider("benchmarks.fast_link"),
+    runs=7,  # Its rows are short and bound by the processor, so they vary most.
     tables=report.against_tensorflow_io,
     rows={
         "fast_one_file": Row("Read one 256 MB TFRecord file", 1.1),
