@@ -11,6 +11,7 @@ import pytest
 import tensorflow as tf
 
 import tffs
+from tests.deploy import commands
 from tests.plugins.aws.files import read, write
 from tests.support.fault_proxy import FaultProxy, error, reply, stall
 from tests.support.processes import CHECKOUT, run_python
@@ -251,10 +252,29 @@ def test_a_user_who_may_only_put_objects_writes_files(minio_bucket):
     assert (minio_bucket.get("d/small"), minio_bucket.get("d/large")) == (b"1", bytes(9 << 20))
 
 
+def user_of_the_prefix_team(bucket):
+    listing = allow("ListBucket", bucket.name) | {"Condition": {"StringLike": {"s3:prefix": ["team/*"]}}}
+    return bucket.server.new_user(listing, allow("GetObject PutObject DeleteObject", f"{bucket.name}/team/*"))
+
+
+def test_a_user_with_rights_on_one_prefix_syncs_it_and_passes_the_doctor(minio_bucket, tmp_path):
+    user, team = user_of_the_prefix_team(minio_bucket), f"s3://{minio_bucket.name}/team"
+    env = minio_bucket.server.env | {"AWS_ACCESS_KEY_ID": user["key"], "AWS_SECRET_ACCESS_KEY": user["secret"]}
+    env["HOME"] = str(tmp_path)
+    (tmp_path / "here/sub").mkdir(parents=True)
+    for name in ("a", "sub/b"):
+        (tmp_path / "here" / name).write_text(name)
+    commands.tffs("sync", tmp_path / "here", team, env=env)
+    (tmp_path / "here/a").unlink()
+    commands.tffs("sync", "--delete", tmp_path / "here", team, env=env)
+    assert {key: data for key, data in minio_bucket.contents().items() if data} == {"team/sub/b": b"sub/b"}
+    commands.tffs("sync", team, tmp_path / "back", env=env)
+    assert (tmp_path / "back/sub/b").read_text() == "sub/b"
+    assert team in commands.tffs("doctor", team, env=env).stdout
+
+
 def test_a_user_with_rights_on_one_prefix_trains_there(minio_bucket):
-    listing = allow("ListBucket", minio_bucket.name) | {"Condition": {"StringLike": {"s3:prefix": ["team/*"]}}}
-    objects = allow("GetObject PutObject DeleteObject", f"{minio_bucket.name}/team/*")
-    minio_bucket.register(**minio_bucket.server.new_user(listing, objects))
+    minio_bucket.register(**user_of_the_prefix_team(minio_bucket))
     team, keras = minio_bucket / "team", tf.keras
     assert not gfile.exists(team)
     model = keras.Sequential([keras.Input((2,)), keras.layers.Dense(1)])
