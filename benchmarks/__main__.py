@@ -91,11 +91,11 @@ def main() -> int:
             print(f"## {group.heading}\n\n{tables}\n", flush=True)
             if arguments.page:
                 arguments.page.write_text(report.with_tables(arguments.page.read_text(), group.heading, tables))
+            if arguments.chart and group.name == SLOW_LINK.name:
+                report.draw(results, group.rows, arguments.chart)
 
     if arguments.json:
         arguments.json.write_text(json.dumps(measurements))
-    if arguments.chart:
-        report.draw(results, SLOW_LINK.only(arguments.names).rows, arguments.chart)
     if shortfalls := [shortfall for group in groups for shortfall in results.shortfalls(group.rows)]:
         print("Short of the target:", ", ".join(shortfalls))
     return bool(shortfalls)

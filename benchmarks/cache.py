@@ -240,7 +240,8 @@ def cache_entries(scratch):
         tffs.register(scheme := f"bench{next(_numbers)}", filled(ByReadInto, dict.fromkeys(keys, b"content")))
         tffs.cache(f"{scheme}://", directory, size)
         timed(f"cache_entries_start/{side}", tf.io.read_file, f"{scheme}://{keys[0]}")
-        assert timed(f"cache_entries/{side}", epochs, scheme)["requests"] < len(keys)
+        # One read for each file but the first, which is cached by now, and one listing of their directory.
+        assert timed(f"cache_entries/{side}", epochs, scheme)["requests"] <= len(keys)
 
 
 def with_tensorflow_io(name):
