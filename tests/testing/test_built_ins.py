@@ -34,10 +34,14 @@ def unfinished_uploads(server, bucket):
 
 # Every test run checks s3:// in tests/plugins/aws/test_compliance.py.
 # moto is slow, and slower with each key, so the two cases with the most requests are left to MinIO.
+# So is one that moto rightly fails, since it copies a part of any version whichever the request names.
+MOTO_LEAVES_OUT = "1000_entries or random_operations or copy_part_takes_its_range"
+
+
 @pytest.mark.stress
 @pytest.mark.parametrize(
     ("server", "driver", "cases"),
-    [("moto", "abi", "not (1000_entries or random_operations)"), ("minio", "tensorflow", "")],
+    [("moto", "abi", f"not ({MOTO_LEAVES_OUT})"), ("minio", "tensorflow", "")],
     ids=["moto", "minio"],
 )
 @pytest.mark.parametrize("transport", ["libcurl", "s3fs"])
