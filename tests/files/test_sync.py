@@ -186,3 +186,21 @@ def test_a_member_of_a_new_archive_is_copied_even_with_the_same_size_and_date(bi
         bind("archive", kind, fo=shutil.make_archive(str(tmp_path / "a"), kind, tmp_path / "packed"))
         tffs.sync("archive://", tmp_path / "out")
         assert files_in(tmp_path / "out") == {"config": content}
+
+
+@pytest.mark.parametrize("source", ["local", "the same store"])
+def test_a_copy_that_somebody_replaces_at_once_is_not_recorded_as_equal(bind, tmp_path, source):
+    rivals = [b"rival"]
+
+    class Contested(Bare):
+        def put(self, key, data):
+            """Like many stores, it does not say which version it made."""
+            super().put(key, io.BytesIO(rivals.pop()) if key == "t/a" and rivals else data)
+
+    bind("lake", Contested)
+    tree = folder_with(tmp_path / "tree", {"a": b"mine!"})
+    if source == "the same store":
+        tffs.sync(tree, tree := "lake://s")
+    for expected in (b"rival", b"mine!"):
+        tffs.sync(tree, "lake://t")
+        assert tffs.filesystem("lake").cat_file("t/a") == expected

@@ -17,6 +17,8 @@ from tffs.files.writing import PIECE_SIZE
 Progress = Callable[[Step, int], object]
 """Called with each further count of bytes that has been copied, and with 0 when a step is done."""
 
+ENDING_SIZE = 4096
+
 
 @dataclass(frozen=True)
 class Copied:
@@ -24,6 +26,8 @@ class Copied:
     """The version that was copied."""
     target: Stat | None = None
     """The version that it became, if the store told."""
+    ending: bytes | None = None
+    """Its last bytes, if they passed through this machine."""
 
 
 def copy(plan: Plan, progress: Progress | None = None) -> None:
@@ -83,15 +87,17 @@ def _copy_through(step: Step, is_checked: bool, report: Callable[[int], object])
     source = step.source
     with source.open() as file, step.target.create(is_checked) as draft:
         buffer = memoryview(bytearray(min(file.size + 4096, PIECE_SIZE)))
+        ending = b""
         while count := file.readinto(buffer):
             cancellation.check()
             draft.write(buffer[:count])
+            ending = (ending + buffer[:count][-ENDING_SIZE:])[-ENDING_SIZE:]
             report(count)
         # A file that is held open shows nothing of a rewrite. Any other reader keeps to one version, or a longer one.
         is_held_open = not source.store or source.store.backend.holds_files
         if not same_version(file.stat, source.stat()) if is_held_open else draft.tell() != file.size:
             raise changed(source, "it changed while it was being copied, so its target was left as it was")
-    return Copied(file.stat, draft.stored)
+    return Copied(file.stat, draft.stored, ending)
 
 
 def copy_stream(stream: Any, target: Location) -> None:

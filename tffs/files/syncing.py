@@ -1,5 +1,6 @@
 """`tffs.sync`: making one tree match another, and copying only what is not known to match already."""
 
+import contextlib
 import errno
 import fnmatch
 import hashlib
@@ -131,7 +132,7 @@ class Sync:
         written: list[Stat] = []
 
         def note(step: Step, copied: copying.Copied) -> None:
-            if not step.stat.is_dir and (stat := copied.target or step.target.find()):
+            if not step.stat.is_dir and (stat := copied.target or _find_own_copy(step, copied)):
                 # Without versions, only a `Stat` from a listing can be compared with the next listing.
                 source = copied.source if copied.source.version and step.stat.version else step.stat
                 self._record.note(self._paths[step], source, stat)
@@ -167,6 +168,25 @@ class Sync:
             filled = {paths.parent(path) for path in self._ours if path}
             emptied = [self._target / path for path in (*above, "") if path not in filled]
             raise_all(list(attempt_each(Location.makedirs, emptied)[1].values()))
+
+
+def _find_own_copy(step: Step, copied: copying.Copied) -> Stat | None:
+    """For a store that does not say which version it made. Somebody else may have replaced that already.
+
+    As in the core's writer, the copy is known by its size and its last bytes. None costs another copy at the next sync.
+    """
+    with contextlib.suppress(OSError):
+        stat, ending = _read_ending(step.target)
+        expected = _read_ending(step.source)[1] if copied.ending is None else copied.ending
+        if stat.size == copied.source.size and ending == expected:
+            return stat
+    return None
+
+
+def _read_ending(location: Location) -> tuple[Stat, bytes]:
+    with location.open() as file:
+        file.seek(start := max(0, file.size - copying.ENDING_SIZE))
+        return file.stat, file.read(file.size - start)
 
 
 def _let_time_pass(stats: Iterable[Stat]) -> None:
