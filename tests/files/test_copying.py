@@ -18,6 +18,7 @@ from tests.support.schemes import noise
 from tests.support.stores import failing
 from tests.testing.sound_plugins import Cloud
 from tffs.cli import main
+from tffs.files import bulk
 
 
 def test_a_source_that_is_rewritten_is_not_published(fs, tmp_path):
@@ -101,7 +102,7 @@ def test_an_outage_is_not_waited_out_for_every_file(objects, tmp_path):
     objects.fault = lambda method, key: method == "put" and (tried.append(key), failing()(method, key))
     with pytest.raises(ConnectionError, match="199 more failed"):
         tffs.sync(folder_with(tmp_path, {str(number): b"1" for number in range(200)}), "lake://t")
-    assert len(tried) <= 32
+    assert len(tried) <= 2 * bulk.WIDTH
 
 
 @pytest.mark.parametrize("mode", [0o600, 0o444, 0o755])

@@ -25,7 +25,8 @@ class Change:
 watched: set[str] = set()
 """The paths that are cached. They are matched whatever the plugin, which at worst costs one more request."""
 
-_recent = collections.deque([Change(None, "")], maxlen=128)
+_recent = collections.deque([Change(None, "")], maxlen=1024)
+"""Long enough for all that a bulk copy changes while it reads one file, which would else be looked up again."""
 _changed_at: dict[str, float] = {}
 _everything_changed_at = float("-inf")
 
