@@ -221,5 +221,18 @@ def test_a_signal_leaves_no_fragment_in_a_real_directory(tmp_path, number):
     assert files_in(tmp_path) == {"a": b"old"}
 
 
+@pytest.mark.slow
+def test_a_signal_that_interrupts_no_read_still_ends_a_copy_from_a_silent_pipe(tmp_path):
+    """A signal that goes to another thread is like one that comes just before the read."""
+    program = """if True:
+        import signal, sys, threading
+        from tffs.cli import main
+        threading.Timer(2, lambda: signal.pthread_kill(threading.get_ident(), signal.SIGTERM)).start()
+        sys.exit(main())"""
+    with subprocess.Popen([sys.executable, "-c", program, "cp", "-", tmp_path / "a"], stdin=subprocess.PIPE) as process:
+        assert process.wait(60) == 128 + signal.SIGTERM
+    assert files_in(tmp_path) == {}
+
+
 def _command(*words, env=None, **options):
     return subprocess.Popen([sys.executable, "-m", "tffs", *words], env=os.environ | (env or {}), **options)

@@ -5,7 +5,6 @@ import contextlib
 import datetime
 import errno
 import os
-import shutil
 import signal
 import sys
 import threading
@@ -19,7 +18,6 @@ from tffs.files.os_errors import describe, raise_all
 from tffs.files.plan import Plan, Step
 from tffs.files.syncing import Sync
 from tffs.files.tree import walk
-from tffs.files.writing import PIECE_SIZE
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -94,7 +92,7 @@ def _send(source: str, target: str) -> None:
     """Copy one file where either end may be a pipe, which has no name, size or version."""
     with contextlib.nullcontext(sys.stdin.buffer) if source == "-" else copying.open_source(locate(source)) as stream:
         if target == "-":
-            shutil.copyfileobj(stream, sys.stdout.buffer, PIECE_SIZE)
+            sys.stdout.buffer.writelines(copying.pieces_of(stream))
         elif source != "-":
             copying.copy_stream(stream, _destination(locate(source), False, locate(target)))
         elif target.endswith("/"):

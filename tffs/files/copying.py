@@ -1,7 +1,9 @@
 """Carrying out a plan, several files at once. Each target ends up either as it was, or as a whole copy."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Sequence
+import io
+import select
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import IO, Any
 
@@ -103,8 +105,23 @@ def _copy_through(step: Step, is_checked: bool, report: Callable[[int], object])
 def copy_stream(stream: Any, target: Location) -> None:
     """Copy where either end is a pipe that the user named, which has no size and no version."""
     with open(target.path, "wb") if target.is_stream else target.create() as draft:
-        while piece := stream.read1(PIECE_SIZE):  # `read` would wait for a whole piece, and put off a signal's handler.
+        for piece in pieces_of(stream):
             draft.write(piece)
+
+
+def pieces_of(stream: Any) -> Iterator[bytes]:
+    """What a file or a pipe holds, as it arrives.
+
+    A signal that comes just before a read begins does not interrupt it, and its handler would wait as long as the pipe
+    stays silent. So the waiting is done apart, in short steps.
+    """
+    while True:
+        with contextlib.suppress(io.UnsupportedOperation):  # A store's file has no descriptor, and waits in steps too.
+            while not select.select([stream], [], [], cancellation.POLL_SECONDS)[0]:
+                pass
+        if not (piece := stream.read1(PIECE_SIZE)):
+            return
+        yield piece
 
 
 def open_source(source: Location) -> contextlib.AbstractContextManager[IO[bytes]]:
