@@ -50,6 +50,7 @@ def data(tmp_path_factory):
     return folder
 
 
+@pytest.mark.timeout(1800)
 def test_azure_complies(check, az):
     check(az, at_least=300)
 
