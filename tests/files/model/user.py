@@ -108,7 +108,7 @@ class User:
                 assert name not in after, f"{name} was not removed"
             is_copied = request.is_recursive and not request.synced and is_at_or_below(name, request.sources)
             if is_copied and (name in request.sources or name.rpartition("/")[0] + "/" not in request.sources):
-                if name not in self.tree(before) and any(top in before for top in request.sources):
+                if name not in self.tree(before) and any(top.removesuffix("/.") in before for top in request.sources):
                     continue  # The source is a file, and this is another key below its name.
                 arrived = [other for other in after if after[other] == content]
                 assert any(is_at_or_below(other, request.targets) for other in arrived), f"{name} was left out"

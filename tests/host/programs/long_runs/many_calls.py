@@ -9,12 +9,15 @@ import tensorflow as tf
 
 from tests.host.job import ROOT, GFile, gfile
 from tests.host.stage import finish, register
+from tffs.core.calls import changes
 from tffs.host.ffi import handles
 
 CALLS = int(sys.argv[1])
 
 register()
 tf.io.write_file(f"{ROOT}/folder/data", "text")
+for number in range(changes._recent.maxlen):  # The log of changes grows until it is full, which is no leak.
+    changes.note(object, f"earlier/{number}")
 
 
 def measure(calls):
