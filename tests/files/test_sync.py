@@ -104,6 +104,19 @@ def test_delete_waits_until_every_copy_has_succeeded(fs, store, tree):
     assert not fs.exists("t/extra")
 
 
+@pytest.mark.parametrize("may_look", [True, False])
+def test_without_delete_what_is_in_the_way_is_named_and_the_rest_is_copied(fs, store, tree, capfd, may_look):
+    fs.pipe(before := {"t/a/was a directory": b"2", "t/d": b"was a file"})
+    if not may_look:
+        store.fault = lambda method, key: (method, key) == ("stat", "t/d") and failing(PermissionError)(method, key)
+    (tree / "new").write_bytes(b"4")
+    assert main(["sync", str(tree), "lake://t"]) == 1
+    store.fault = None
+    assert held(fs) == before | {"t/new": b"4"}
+    said = capfd.readouterr().err
+    assert "lake://t/a: it is a directory" in said and "lake://t/d: it is a file" in said
+
+
 def test_a_missing_source_is_an_error_that_deletes_nothing(fs, tree, tmp_path):
     tffs.sync(tree, "lake://t")
     for source, target in [(tmp_path / "absent", "lake://t"), ("lake://absent", tree), ("", "lake://t")]:

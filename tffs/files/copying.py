@@ -10,6 +10,7 @@ from typing import IO, Any
 from tffs.base import Stat
 from tffs.core.calls import cancellation
 from tffs.core.read.versions import same_version
+from tffs.core.write.whole import ENDING_SIZE
 from tffs.files.bulk import attempt_each
 from tffs.files.locations import Location
 from tffs.files.os_errors import changed, raise_all
@@ -18,8 +19,6 @@ from tffs.files.writing import PIECE_SIZE
 
 Progress = Callable[[Step, int], object]
 """Called with each further count of bytes that has been copied, and with 0 when a step is done."""
-
-ENDING_SIZE = 4096
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 
 from tffs.base import Stat
 from tffs.core import paths
+from tffs.core.write.whole import ENDING_SIZE
 from tffs.files import copying, moving, removal
 from tffs.files.bulk import attempt_each
 from tffs.files.locations import Location, locate
@@ -49,8 +50,7 @@ class Sync:
         try:
             found = self._target.find()
             if found and found.is_dir != top.is_dir:
-                number, kind = (errno.EISDIR, "directory") if found.is_dir else (errno.ENOTDIR, "file")
-                raise OSError(number, f"it is a {kind}, and {source} is not", str(target))
+                raise _other_kind(target, found, source)
             theirs = self._list(self._target, found) if found else Tree()
         except PermissionError:
             if delete:
@@ -59,10 +59,17 @@ class Sync:
         self._ours, self._theirs = ours.entries, theirs.entries
         self._record = SyncRecord(source, target)
         self.problems = [*ours.problems.values(), *(theirs.problems.values() if delete else ())]
+        # A file where the source has a directory, or the reverse, must go before its place can be filled.
+        self._obstacles = {path for path in self._theirs if path in self._ours and self._is_extra(path)}
+        if not delete:
+            self.problems += [
+                _other_kind(self._target / path, self._theirs[path], self._source / path)
+                for path in sorted(self._obstacles)
+            ]
         self._paths = {
             Step(self._source / path, self._target / path, stat): path
             for path, stat in ours.entries.items()
-            if not self._matches(path)
+            if not self._matches(path) and (delete or not self._is_at_obstacle(path))
         }
         self.steps = Plan(list(self._paths)).checked()
         self.extras = {path: stat for path, stat in theirs.entries.items() if delete and self._is_extra(path)}
@@ -98,13 +105,11 @@ class Sync:
     def _is_extra(self, path: str) -> bool:
         return path not in self._ours or self._ours[path].is_dir != self._theirs[path].is_dir
 
+    def _is_at_obstacle(self, path: str) -> bool:
+        return bool(self._obstacles) and not self._obstacles.isdisjoint((path, *paths.ancestors(path)))
+
     def carry_out(self, progress: copying.Progress | None = None) -> None:
-        # A file where the source has a directory, or the reverse, must go before its place can be filled.
-        obstacles = {path for path in self.extras if path in self._ours}
-
-        def is_at_obstacle(path: str) -> bool:
-            return not obstacles.isdisjoint((path, *paths.ancestors(path)))
-
+        is_at_obstacle = self._is_at_obstacle
         blocked = {step for step in self.steps if is_at_obstacle(self._paths[step])}
         _let_time_pass(step.stat for step in self.steps)
         try:
@@ -170,6 +175,11 @@ class Sync:
             raise_all(list(attempt_each(Location.makedirs, emptied)[1].values()))
 
 
+def _other_kind(target: Location, found: Stat, source: Location) -> OSError:
+    number, kind = (errno.EISDIR, "directory") if found.is_dir else (errno.ENOTDIR, "file")
+    return OSError(number, f"it is a {kind}, and {source} is not", str(target))
+
+
 def _find_own_copy(step: Step, copied: copying.Copied) -> Stat | None:
     """For a store that does not say which version it made. Somebody else may have replaced that already.
 
@@ -185,7 +195,7 @@ def _find_own_copy(step: Step, copied: copying.Copied) -> Stat | None:
 
 def _read_ending(location: Location) -> tuple[Stat, bytes]:
     with location.open() as file:
-        file.seek(start := max(0, file.size - copying.ENDING_SIZE))
+        file.seek(start := max(0, file.size - ENDING_SIZE))
         return file.stat, file.read(file.size - start)
 
 

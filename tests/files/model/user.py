@@ -50,7 +50,7 @@ class User:
         world = self.world
         if self.chance.random() < 0.3:
             world.rival_acts(self.chance.choice(world.places))
-        before, began = dict(world.files), len(world.history)
+        before, began, denials = dict(world.files), len(world.history), world.denials
         request, call = getattr(self, self.chance.choice(self.doors))()
         try:
             with contextlib.redirect_stderr(io.StringIO()):
@@ -64,7 +64,7 @@ class User:
         try:
             self.check_safety(request, before, changes)
             if has_worked and all(change.author == "tffs" for change in changes):
-                self.check_result(request, before)
+                self.check_result(request, before, world.denials - denials)
         except AssertionError as error:
             raise AssertionError(f"{error}\n{request}\nbefore: {before}\nchanges: {changes}") from error
 
@@ -101,7 +101,7 @@ class User:
                     continue
             assert change.old in self.world.files.values(), f"the content of {name} vanished"
 
-    def check_result(self, request, before):
+    def check_result(self, request, before, denials):
         after = self.world.files
         for name, content in before.items():
             if request.is_recursive and is_at_or_below(name, request.removed):
@@ -122,6 +122,9 @@ class User:
                 }
                 for top in (source, target)
             )
+            if denials > 1 and not delete:
+                # A user who may neither list nor look writes blindly, and a key may then arrive below a file.
+                theirs = {name.removeprefix(target): content for name, content in after.items()}
             assert ours == theirs if delete else ours.items() <= theirs.items(), "the trees differ after a sync"
 
     @staticmethod

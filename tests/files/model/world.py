@@ -132,6 +132,7 @@ class World:
         self.disk = Disk(folder) if seed % 4 == 0 else None
         self.places = [*self.stores, *filter(None, [self.disk])]
         self.files, self.history, self.contents, self.unseen = {}, [], set(), set()
+        self.denials = 0
         self.failure_rate, self.rival_rate = (chance.choice((0, 0, 0.02, 0.1)) for _ in range(2))
         for place in self.places:
             for _ in range(chance.randrange(8)):
@@ -163,4 +164,6 @@ class World:
 
     def maybe_fail(self):
         if self.chance.random() < self.failure_rate / 2:
-            raise self.chance.choice(FAILURES)("injected")
+            failure = self.chance.choice(FAILURES)
+            self.denials += failure is PermissionError
+            raise failure("injected")

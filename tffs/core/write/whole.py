@@ -10,7 +10,8 @@ from tffs.core.write.spool import Bytes, Spool
 from tffs.core.write.writer import BufferedWriter
 from tffs.errors import Code, StatusError
 
-_SAMPLE_SIZE = 4096
+ENDING_SIZE = 4096
+"""Where a store does not say which version it made, a writer knows its own by the size and this many last bytes."""
 
 
 class WholeWriter(BufferedWriter):
@@ -57,7 +58,7 @@ class WholeWriter(BufferedWriter):
             if len(rest) < len(data):
                 self._lose_bytes(error)
             raise
-        self._last_bytes = (self._last_bytes + data[-_SAMPLE_SIZE:])[-_SAMPLE_SIZE:]
+        self._last_bytes = (self._last_bytes + data[-ENDING_SIZE:])[-ENDING_SIZE:]
 
     def _send(self) -> None:
         if self._in_parts and self._tail.size >= self._part_size():
