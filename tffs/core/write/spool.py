@@ -62,7 +62,7 @@ class Spool:
             index = bisect.bisect_right(self._starts, offset) - 1
             skip = offset - self._starts[index]
             if index < len(self._chunks):
-                piece = self._chunks[index][skip : skip + end - offset]
+                piece: Bytes = memoryview(self._chunks[index])[skip : skip + end - offset]
             else:
                 if not (piece := self._blocks[skip // BLOCK_SIZE].read(skip % BLOCK_SIZE, end - offset)):
                     raise StatusError(Code.DATA_LOSS, "the temporary file of unsent bytes was cut short")

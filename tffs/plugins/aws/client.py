@@ -296,10 +296,11 @@ async def _on_thread(function: Any, *arguments: Any) -> Any:
     """As `asyncio.to_thread`. Even if it is cancelled it waits for the function, which may be using a buffer."""
     work = asyncio.ensure_future(asyncio.to_thread(function, *arguments))
     try:
-        return await asyncio.shield(work)
-    finally:
-        if not work.done():
-            await asyncio.gather(work, return_exceptions=True)
+        await asyncio.wait([work])  # Since Python 3.14, `shield` would print the failure of cancelled work.
+    except asyncio.CancelledError:
+        await asyncio.gather(work, return_exceptions=True)
+        raise
+    return work.result()
 
 
 def _checksum(file: BinaryIO, is_crc32: bool) -> dict[str, str]:
