@@ -2,6 +2,7 @@
 
 import asyncio
 import concurrent.futures
+import inspect
 import threading
 import types
 
@@ -13,6 +14,7 @@ from tests.core.stores import Plain
 from tests.support.processes import run_python
 from tests.support.schemes import Scheme, fails
 from tffs.abi import Status, Tables
+from tffs.core.calls import cancellation, event_loop
 
 
 @pytest.mark.parametrize("remote", [True, False])
@@ -98,3 +100,17 @@ def test_the_first_use_may_come_when_no_thread_can_start(tmp_path):
         print(scheme.read("a"))
     """
     assert run_python(code, str(tmp_path)).stdout == "b'late'\n"
+
+
+def test_coroutine_that_is_cancelled_before_its_first_step_leaves_no_warning(monkeypatch):
+    loop, is_released = event_loop.running_loop(), threading.Event()
+    loop.call_soon_threadsafe(is_released.wait, 30)  # The start and the cancellation then wait in one queue.
+
+    def give_up():
+        threading.Timer(0.2, is_released.set).start()
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(cancellation, "check", give_up)
+    with pytest.raises(KeyboardInterrupt):
+        event_loop.wait_for(coroutine := asyncio.sleep(600))
+    assert inspect.getcoroutinestate(coroutine) == inspect.CORO_CLOSED

@@ -3,6 +3,7 @@
 import asyncio
 import concurrent.futures
 import contextlib
+import inspect
 import threading
 from collections.abc import AsyncIterable, Awaitable, Callable, Iterator
 from typing import Any, TypeVar
@@ -84,7 +85,8 @@ def wait_for(awaitable: Awaitable[T]) -> T:
         return await awaitable
 
     def begin() -> None:
-        started.append(loop.create_task(work()))
+        # If `work` were cancelled before its first step, Python would warn that the coroutine was never awaited.
+        started.append(loop.create_task(awaitable if inspect.iscoroutine(awaitable) else work()))
         started[0].add_done_callback(lambda _: ended.set())
 
     loop.call_soon_threadsafe(begin)
