@@ -35,6 +35,7 @@ NAMES = [*SERVERS, *S3_CLIENTS]
 # The fault is in the library or the server. docs/stores/fsspec.md gives each reason.
 KNOWN_FAILURES = {
     "smb": ["glob_backslash_makes_a_star_literal"],
+    "webdav": ["reader_beside_an_overwrite_by_rename_sees_the_old_file_or_the_new"],
     "obstore": ["forked_child_can_read"],
     "opendalfs": ["forked_child_can_read"],
     "seaweedfs": ["large_file_may_be_flushed_continued_and_appended_to"],
@@ -187,6 +188,23 @@ def test_rename_on_rclone_hides_nothing_that_has_the_old_name(store_of, moved):
     assert scheme.read(f"{top}/to/{name}") == b"kept"
     assert scheme.read(f"{top}/to/new" + "from/b/file".removeprefix(moved)) == b"moved"
     assert name not in scheme.get_children(f"{top}/{moved}".rpartition("/")[0])
+
+
+def test_reply_that_webdav_cuts_to_the_length_of_the_replaced_file_is_not_taken_for_the_file(store_of, monkeypatch):
+    from webdav4.fsspec import WebdavFile
+
+    scheme, name = Scheme.on(store_of("webdav")), uuid.uuid4().hex
+    scheme.write(name, b"old")
+
+    def replace_and_cut(file, length):
+        """What rclone answers when a move lands between its look at the file and its opening of it."""
+        monkeypatch.undo()
+        assert file.read(length) == b"old"
+        file.fs.pipe_file(file.path, b"new and longer")
+        return b"new"
+
+    monkeypatch.setattr(WebdavFile, "read", replace_and_cut)
+    assert scheme.read(name) == b"new and longer"
 
 
 def test_directory_on_seaweedfs_outlives_what_was_made_with_it(store_of):

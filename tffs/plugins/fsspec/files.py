@@ -160,6 +160,8 @@ class Files:
             if offset + size <= (stat := self.stat(path)).size:
                 raise
             return self._read_to_end(path, offset, size, stat)
+        if len(data) < size and self._quirks.may_cut_replies and offset + len(data) < (stat := self.stat(path)).size:
+            return self._read_to_end(path, offset, size, stat)
         if len(data) > size and len(data) == (stat := self.stat(path)).size:
             self._keep_whole(path, stat, data)
             return data[offset : offset + size]
