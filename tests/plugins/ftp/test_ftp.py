@@ -129,6 +129,21 @@ def test_directory_that_vsftpd_may_not_read_does_not_look_empty(ftps):
         Scheme.on(ftps).get_children("private")
 
 
+def test_name_is_absent_from_a_directory_that_was_made_just_after_its_listing_was_refused(ftps, monkeypatch):
+    scheme, list_names = Scheme.on(ftps), Ftp._list
+
+    def list_and_then_make(plugin, absolute):
+        try:
+            return list_names(plugin, absolute)
+        finally:
+            if absolute.endswith("/late"):
+                (ftps.folder / "late").mkdir(exist_ok=True)
+
+    monkeypatch.setattr(Ftp, "_list", list_and_then_make)
+    with fails("NOT_FOUND"):
+        scheme.stat("late/f")
+
+
 def test_name_in_another_encoding_fails_its_listing_and_leaves_later_replies_in_step(ftps):
     (ftps.folder / "old").mkdir()
     (ftps.folder / "old" / os.fsdecode("café".encode("latin-1"))).touch()

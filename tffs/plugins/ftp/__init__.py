@@ -122,9 +122,8 @@ class Ftp(tffs.Filesystem):
         try:
             entries = self._list(parent or "/")
         except ftplib.error_perm:
-            if self._stat(parent or "/").is_dir:
-                raise
-            entries = {}
+            # Another client may have made the parent since the refusal, so only a second one counts.
+            entries = self._list(parent or "/") if self._stat(parent or "/").is_dir else {}
         if name not in entries:
             raise FileNotFoundError("no such file or directory")
         return entries[name]
