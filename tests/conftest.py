@@ -5,10 +5,12 @@ from tests.support import environment
 environment.isolate()
 
 import gc  # noqa: E402
+import os  # noqa: E402
 
 import pytest  # noqa: E402
 
 from tests.support import s3_servers  # noqa: E402
+from tests.support.roomy_disk import sitecustomize  # noqa: E402
 
 # The files that start servers or many interpreters, roughly the slowest first. They get the marker `slow`.
 SLOW = (
@@ -53,6 +55,13 @@ def pytest_sessionfinish():
     from tffs.host.exit import publish_writers
 
     publish_writers.lost.clear()
+
+
+@pytest.fixture
+def roomy_disk(monkeypatch):
+    """Lets a cache with no `max_size` fill however full the disk is, here and in the programs that the test starts."""
+    monkeypatch.setattr(os, "statvfs", sitecustomize.statvfs)
+    monkeypatch.setenv("PYTHONPATH", os.path.dirname(sitecustomize.__file__), prepend=os.pathsep)
 
 
 @pytest.fixture(scope="session")

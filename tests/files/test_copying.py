@@ -45,7 +45,7 @@ def test_an_object_that_is_replaced_is_not_published(objects, tmp_path):
 
 
 @pytest.mark.parametrize("door", ["update", "mv", "sync"])
-def test_what_could_lose_data_starts_from_the_store_and_not_the_cache(bind, tmp_path, door):
+def test_what_could_lose_data_starts_from_the_store_and_not_the_cache(bind, tmp_path, roomy_disk, door):
     class Cached(Cloud):
         __tffs_cache__ = {"directory": tmp_path / "cache"}  # noqa: RUF012
 

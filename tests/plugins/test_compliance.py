@@ -120,6 +120,6 @@ def test_unknown_object_store_complies(check):
 
 
 @pytest.mark.stress
-def test_cached_sftp_complies(check, sftp, tmp_path):
+def test_cached_sftp_complies(check, sftp, tmp_path, roomy_disk):
     options = {"target_protocol": "sftp", "target_options": sftp.options, "cache_storage": str(tmp_path / "cache")}
     check(Store("filecache", options, sftp.base), at_least=300)

@@ -11,6 +11,8 @@ import json
 import os
 import sys
 
+import pytest
+
 from tests.deploy.commands import call
 from tests.plugins import servers
 from tests.released.stores import HERE
@@ -19,6 +21,7 @@ from tests.support.certificates import issue
 PROGRAM = HERE / "program"
 
 
+@pytest.mark.usefixtures("roomy_disk")
 def test_program_that_uses_the_whole_released_api_works(moto, azurite, sftp_server, ftp_server, index, tmp_path):
     (old := ftp_server.folder / "old.txt").write_text("old content")
     os.utime(old, (10**9, 10**9))  # A cache need not keep a file that was written a moment ago.
@@ -37,7 +40,7 @@ def test_program_that_uses_the_whole_released_api_works(moto, azurite, sftp_serv
         "certificates": dataclasses.asdict(issue(tmp_path)),
         "pip": index.env,
     }
-    path = os.pathsep.join(filter(None, [os.environ.get("RELEASE_FOLDER"), str(PROGRAM)]))
+    path = os.pathsep.join(filter(None, [os.environ.get("RELEASE_FOLDER"), str(PROGRAM), os.environ["PYTHONPATH"]]))
     options = ["-q", "-c", os.devnull, "--rootdir", PROGRAM, "--noconftest", "-p", "recorder", "-p", "no:cacheprovider"]
     options += ["--basetemp", tmp_path / "work", "-k", "not test_suite or write_creates_a_file"]
     env = {"GIVEN": json.dumps(given), "PYTHONPATH": path, "HOME": str(tmp_path), "SSH_AUTH_SOCK": ""}

@@ -7,7 +7,7 @@ from tffs.core.cache.disk.folder import folder_at
 
 
 @pytest.fixture(autouse=True)
-def directory(tmp_path, monkeypatch):
+def directory(tmp_path, monkeypatch, roomy_disk):
     monkeypatch.setenv("TFFS_CACHE_DIR", str(tmp_path / "cache"))
     yield tmp_path / "cache"
     for source in ("environment", "config", "call"):

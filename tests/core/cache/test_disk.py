@@ -126,7 +126,17 @@ def test_a_fifth_of_the_disk_stays_free(directory, monkeypatch, caplog):
     monkeypatch.setattr(os, "statvfs", disk)
     read_all(new_job(filled(ByReadInto, FILES)))
     assert MIB < space_in(directory) <= 1.5 * MIB
-    assert caplog.text.count("a fifth") == 1
+    assert caplog.text.count("a fifth") == caplog.text.count("a max_size replaces") == 1
+
+
+def test_disk_that_is_already_fuller_caches_only_with_a_max_size(directory, monkeypatch):
+    monkeypatch.setattr(os, "statvfs", lambda path: os.statvfs_result((MIB, MIB, 1000, 170, 170, 0, 0, 0, 0, 255)))
+    read_all(new_job(store := filled(ByReadInto, FILES)))
+    assert not blocks_in(directory)
+    read_all(job := new_job(store, max_size="100MB"))
+    store.calls.clear()
+    read_all(job)
+    assert not store.calls
 
 
 @pytest.mark.parametrize("inodes", [100, 0], ids=["limited", "unlimited"])

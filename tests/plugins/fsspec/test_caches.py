@@ -15,6 +15,8 @@ from tffs.core.cache import settings
 from tffs.core.cache.disk import block
 from tffs.plugins import http
 
+pytestmark = pytest.mark.usefixtures("roomy_disk")
+
 
 def contents_of_blocks(directory):
     return [path.read_bytes()[: -block.TRAILER_SIZE] for path in blocks_in(directory)]

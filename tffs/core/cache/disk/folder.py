@@ -98,7 +98,7 @@ class Folder:
             return True
         self.has_refused = True
         if max_size is None:
-            self._warn("less than a fifth of the disk's space or inodes would stay free")
+            self._warn("less than a fifth of the disk's space or inodes would stay free; a max_size replaces this rule")
         return False
 
     def _default_limit(self, used: int, needed: int) -> int:
