@@ -47,6 +47,13 @@ def test_exit_is_clean_while_daemon_threads_read_and_write(backend, seeds):
         assert count_whole(gzip.decompress(run.read("zipped"))) > 0
 
 
+@repeated(10)
+def test_exit_is_clean_while_daemon_threads_hold_the_methods_of_a_record_writer(backend, seeds):
+    for run in backend.run_each("exit/held_record_methods", seeds):
+        expect_own_ending(run)
+        assert all(count_whole(gzip.decompress(run.read(name))) for name in ("written", "flushed", "locked"))
+
+
 @pytest.mark.every_version
 def test_exit_does_not_wait_for_a_stalled_prefetch(stalling):
     stalling.run("exit/stalled_prefetch").expect()

@@ -22,16 +22,17 @@ _LONGEST_WAIT = 2.0
 _POLL_SECONDS = 0.01
 _IDLE_POLLS = 3
 
-_parked: set[int] = set()
+parked: set[int] = set()
+"""The threads that have been put to sleep."""
 
 
 def stop_other_threads(function: Callable[..., Any]) -> Callable[..., Any]:
     """Wrap `function` so that any thread but this one sleeps for ever instead. The wrapper works during teardown."""
-    own_thread, get_ident, parked, pause = threading.get_ident(), threading.get_ident, _parked, ctypes.CDLL(None).pause
+    own_thread, get_ident, asleep, pause = threading.get_ident(), threading.get_ident, parked, ctypes.CDLL(None).pause
 
     def call_or_sleep(*arguments: Any, **keywords: Any) -> Any:
         while get_ident() != own_thread:
-            parked.add(get_ident())
+            asleep.add(get_ident())
             pause()
         return function(*arguments, **keywords)
 
@@ -51,7 +52,7 @@ def park(pipelines_are_live: bool) -> None:
 
 
 def _is_any_in_a_callback() -> bool:
-    ignored = _parked | {threading.get_ident()}
+    ignored = parked | {threading.get_ident()}
     return any(guard.innermost_callback(top) for thread, top in sys._current_frames().items() if thread not in ignored)
 
 
