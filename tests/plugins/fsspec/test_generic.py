@@ -2,6 +2,7 @@
 
 import datetime
 import io
+import itertools
 import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -239,6 +240,32 @@ def test_backend_that_ignores_the_range_gives_the_right_bytes_in_few_calls():
     for offset in reversed(range(0, len(OneFile.content), 100_000)):
         assert read_at(reader, offset, 10) == OneFile.content[offset : offset + 10]
     assert len(calls) == 1
+
+
+class Changing(OneFile):
+    """Like Arrow's S3 file, it learns the length and then fetches that many bytes. The file changes in between."""
+
+    def __init__(self, versions):
+        super().__init__()
+        self.versions = iter(versions)
+        self.content = next(self.versions)
+
+    def _open(self, path, mode="rb", **keywords):
+        return io.BytesIO(self.content)
+
+    def cat_file(self, path, start=None, end=None):
+        length, self.content = len(self.content), next(self.versions, self.content)
+        return self.content[:length][start:end]
+
+
+@pytest.mark.parametrize("versions", [[b"old", b"new and longer"], [b"old", b"second", b"third and longest"]])
+def test_new_file_cut_to_the_old_length_is_not_taken_for_the_file(versions):
+    assert Scheme(Changing(versions)).read("f") == versions[-1]
+
+
+def test_file_that_grows_during_every_request_fills_a_read():
+    lines = (b"line\n" * count for count in itertools.count(1))
+    assert read_at(Scheme(Changing(lines)).open("f"), 0, 100) == b"line\n" * 20
 
 
 def test_held_file_sees_growth_and_refuses_a_replacement():

@@ -30,8 +30,6 @@ class Quirks:
     """Whether `mkdir` inside a bucket writes the key `path/`."""
     hides_empty_bucket: bool = False
     """Whether listing an empty bucket raises `FileNotFoundError`."""
-    may_cut_replies: bool = False
-    """Whether a read that meets an overwrite may get the new file's bytes, cut to the old file's length."""
     survives_fork: bool = True
     """False where the library's own threads are gone in a forked child, so that every call would hang."""
     after_fork: Callable[[], object] | None = None
@@ -114,7 +112,6 @@ _BY_CLASS = {
             r"%[0-9A-Fa-f]{2}|[?#]|^\s|\s$"
         ),  # It puts a path in a URL unescaped, and `ls` trims it.
         replace=_replace_on_webdav,
-        may_cut_replies=True,
     ),
 }
 _DEFAULT = Quirks()
