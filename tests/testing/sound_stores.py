@@ -270,3 +270,19 @@ class Dataset(tffs.ObjectStore):
 
     def translate_error(self, error):
         return ConnectionError(str(error)) if isinstance(error, client_library.ClientError) else error
+
+
+class DatasetWithASlowEnd(Dataset):
+    """What tffs reads ahead keeps the client, which serves one call at a time, busy after the read has returned."""
+
+    def __init__(self):
+        super().__init__()
+        self.client.lock = threading.RLock()
+
+    def read_into(self, key, offset, buffer):
+        if offset < 1 << 20:
+            return super().read_into(key, offset, buffer)
+        time.sleep(0.1)
+        with self.client.lock:
+            time.sleep(0.2)
+            return super().read_into(key, offset, buffer)

@@ -60,6 +60,13 @@ def test_read_only_scheme_gets_reads_cost_threads_fork_and_faults(tmp_path):
     assert len(report.cases("passed")) >= 65
 
 
+def test_plugin_is_not_blamed_when_a_stall_would_meet_an_earlier_read_ahead():
+    case = "stall_ends_at_the_deadline_and_is_not_a_short_file"
+    report = Report("slowend://", *SCHEMES, "-k", case)
+    report.assert_no_failure()
+    assert case in report.cases("passed")
+
+
 def test_model_shrinks_to_the_shortest_sequence():
     message = message_on("renameleavesanemptyfile")
     steps = [line.split(". ", 1)[1].partition("(")[0] for line in message.partition("steps:\n")[2].splitlines()]

@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable, Collection, Sequence
 from typing import TypeVar
 
+from tffs.core.calls import metrics
+from tffs.core.paths import scheme_of
 from tffs.errors import TRANSIENT, Code, StatusError, cause_of
 from tffs.testing.faults import advice
 from tffs.testing.faults.interception import intercepted, passing
@@ -21,6 +23,7 @@ T = TypeVar("T")
 _SHARE_OF_THE_TIMEOUT = 2 / 3
 _STALL_DEADLINE = 0.6
 """The scheme's `timeout` during a stall, in seconds. `tffs.io_timeout()` gives a third of it."""
+_POLL_SECONDS = 0.05
 # A pool may hold many broken connections, and a client may pause before it connects again.
 _RECOVERY_ATTEMPTS, _RECOVERY_SECONDS = 5, 3.0
 
@@ -75,6 +78,7 @@ def through_a_stall(
     longest = fs.settings.timeout / 3  # The other end may take as long again to repeat what was dropped.
     striker = Striker(only_stall(_STALL_DEADLINE / 6), methods, longest)
     usual_status = fs.status(fs.exists, "")
+    _await_earlier_requests(fs, longest)
     fs.note(f"(the store falls silent, and the scheme's timeout is {_STALL_DEADLINE} s)")
     failure = None
     try:
@@ -99,6 +103,15 @@ def through_a_stall(
     if not failure:
         _judge_result(result, check, striker.strikes)
     check(operation())  # A reply that came late must not pass for the answer to this.
+
+
+def _await_earlier_requests(fs: Sandbox, longest: float) -> None:
+    """An earlier read-ahead has the usual, long timeout. In a stall it could hold up a client that has one lock."""
+    deadline = time.monotonic() + longest
+    while time.monotonic() < deadline:
+        time.sleep(_POLL_SECONDS)  # First, so that a request which was only just planned has begun.
+        if not any(figures["in_flight"] for figures in metrics.stats().get(scheme_of(fs.root), {}).values()):
+            return
 
 
 def _judge_result(result: T, check: Callable[[T], None], strikes: Sequence[Strike]) -> None:
