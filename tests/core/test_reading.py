@@ -1,6 +1,7 @@
 """Exact reads, growth, read-ahead and the memory budget."""
 
 import gc
+import itertools
 import random
 import threading
 import time
@@ -345,3 +346,72 @@ def test_read_of_a_whole_file_does_not_follow_a_read_of_another_version(store):
     assert read_at(reader, 399_000, 1000) == DATA[399_000:400_000]
     store["f"] = DATA[400_000:800_000]
     assert fails_with(Code.ABORTED, read_at, reader, 0, 400_000)
+
+
+class Cutting(Plain):
+    """It learns a file's length and then fetches that many bytes. The file may be replaced around each fetch."""
+
+    def __init__(self, first, *, before_fetch=(), after_fetch=()):
+        super().__init__()
+        self["f"] = first
+        self.before_fetch, self.after_fetch = iter(before_fetch), iter(after_fetch)
+
+    def read(self, key, offset, size):
+        length = len(self[key])
+        self.replace_with_next(self.before_fetch)
+        data = super().read(key, offset, size)[: max(0, length - offset)]
+        self.replace_with_next(self.after_fetch)
+        return data
+
+    def replace_with_next(self, contents):
+        if content := next(contents, None):
+            self["f"] = content
+
+
+def test_new_file_cut_to_the_old_length_is_not_taken_for_the_file():
+    store = Cutting(b"old", before_fetch=[b"new and longer"])
+    assert read_at(opened(store), 0, 100) == b"new and longer"
+
+
+def test_cut_file_is_noticed_although_its_successor_has_the_old_length():
+    store = Cutting(b"old", before_fetch=[b"new and longer"], after_fetch=[b"end"])
+    assert read_at(opened(store), 0, 100) == b"end"
+
+
+def test_short_reply_of_the_old_length_is_not_taken_for_the_whole_file():
+    class Short(Plain):
+        def read(self, key, offset, size):
+            return super().read(key, offset, min(size, 3))
+
+    (store := Short())["f"] = b"old"
+    reader = opened(store)
+    store["f"] = b"new and longer"
+    assert read_at(reader, 0, 100) == b"new and longer"
+
+
+def test_small_file_that_is_cut_during_every_request_aborts():
+    store = Cutting(b"old", before_fetch=itertools.repeat(b"new and longer"), after_fetch=itertools.repeat(b"old"))
+    assert fails_with(Code.ABORTED, read_at, opened(store), 0, 100)
+
+
+class Timeless(Cutting):
+    """It has no versions, and gives another time whenever it is asked."""
+
+    def stat(self, key):
+        return tffs.Stat(size=super().stat(key).size, mtime=self.calls["stat"])
+
+
+def test_small_file_is_read_although_its_time_always_changes():
+    assert read_at(opened(Timeless(b"small")), 0, 100) == b"small"
+
+
+def test_small_file_whose_time_and_bytes_always_change_aborts():
+    longer = (b"%d and longer" % number for number in itertools.count())
+    store = Timeless(b"old", before_fetch=longer, after_fetch=itertools.repeat(b"old"))
+    assert fails_with(Code.ABORTED, read_at, opened(store), 0, 100)
+
+
+def test_small_file_is_fetched_by_one_read():
+    reader = opened(store := Cutting(b"small"))
+    assert (read_at(reader, 3, 100), read_at(reader, 0, 100)) == (b"ll", b"small")
+    assert store.calls["read"] == 1

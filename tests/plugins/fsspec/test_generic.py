@@ -445,6 +445,18 @@ def test_backend_that_refuses_a_range_past_the_end_is_read_whole():
     assert scheme.read("f") == b"data"
 
 
+def test_file_that_shrinks_on_a_backend_that_refuses_a_range_past_the_end_aborts():
+    class Strict(Changing):
+        def cat_file(self, path, start=None, end=None):
+            data = super().cat_file(path, start, end)
+            if len(data) < end - start:
+                raise RuntimeError("the reader got too little data")
+            return data
+
+    with fails("ABORTED", "replaced"):
+        Scheme(Strict([b"the longest", b"shorter", b"tiny"])).read("f")
+
+
 def test_listing_cache_of_the_backend_s_own_kind_is_dropped(memory):
     class Remembering(memory):
         def __init__(self, **options):

@@ -152,14 +152,14 @@ class Files:
         if (kept := self._whole_files.get(path)) and kept[0] == self.stat(path):
             return os.pread(kept[1].fileno(), size, offset)
         try:
-            data = self._read_uncut(path, offset, size)
+            data = self._read_range(self._full(path), offset, size)
         except Exception as error:
             if is_transient(error) or isinstance(error, FileNotFoundError | PermissionError):
                 raise
             # Some backends refuse a range that passes the end of the file.
-            if offset + size <= (stat := self.stat(path)).size:
+            if offset + size <= (end := self.stat(path).size):
                 raise
-            return self._read_to_end(path, offset, size, stat)
+            return self.read(path, offset, end - offset) if offset < end else b""
         if len(data) > size and len(data) == (stat := self.stat(path)).size:
             self._keep_whole(path, stat, data)
             return data[offset : offset + size]
@@ -167,32 +167,6 @@ class Files:
             problem = f"{self._backend_name} gave more bytes than the file has; it may have decompressed them"
             raise tffs.StatusError(Code.DATA_LOSS, problem)
         return data[:size]
-
-    def _read_uncut(self, path: str, offset: int, size: int) -> bytes:
-        """Read a range, and make sure that a short reply is the file's end.
-
-        A file object learns the length first and fetches the bytes later. If the file is replaced in between, it gives
-        the new file's bytes, cut to the old file's length. So a reply that disagrees with the size is asked for again.
-        """
-        full, before = self._full(path), None
-        data = self._read_range(full, offset, size)
-        while len(data) < size and not self._has_ranges:
-            stat = self.stat(path)
-            if stat == before or len(data) == max(stat.size - offset, 0):
-                break
-            tffs.io_timeout()
-            before, data = stat, self._read_range(full, offset, size)
-        return data
-
-    def _read_to_end(self, path: str, offset: int, size: int, stat: tffs.Stat) -> bytes:
-        """The caller takes a short reply for the end, so the size must be that of the version which was read."""
-        while offset < stat.size:
-            data = self._read_range(self._full(path), offset, min(size, stat.size - offset))
-            before, stat = stat, self.stat(path)
-            if stat == before or len(data) == size:
-                return data
-            tffs.io_timeout()
-        return b""
 
     def _read_range(self, full: str, offset: int, size: int) -> bytes:
         with self._borrow() as fs:
