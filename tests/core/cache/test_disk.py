@@ -1,11 +1,14 @@
 """Whatever happens to the folder costs a fetch, and never a wrong byte or somebody else's file."""
 
+import contextlib
 import errno
 import os
 import shutil
 import stat
 import subprocess
 import sys
+import time
+from unittest import mock
 
 import pytest
 
@@ -66,6 +69,46 @@ def test_damage_to_a_block_that_is_open_is_noticed(directory, damage):
     assert read_at(reader, 0, 10) == FILES["data/a"][:10]
     DAMAGE[damage](blocks_in(directory))
     assert read_at(reader, 10, 1000) == FILES["data/a"][10:1010]
+
+
+def test_damage_just_before_the_writer_sets_the_time_is_noticed(directory, monkeypatch):
+    def damage_and_set_time(descriptor, **keywords):
+        os.pwrite(descriptor, b"evil", 100)
+        set_time(descriptor, **keywords)
+
+    set_time = os.utime
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "utime", damage_and_set_time)
+        read_all(job := new_job(filled(ByReadInto, FILES)))
+    read_all(job)
+
+
+def test_damage_just_before_a_block_is_marked_as_used_is_noticed(directory, monkeypatch):
+    read_all(job := new_job(filled(ByReadInto, FILES)))
+    touch = block.OpenBlock.touch
+
+    def damage_and_touch(found, job_began_ns):
+        os.pwrite(descriptor := os.open(f"/proc/self/fd/{found._descriptor}", os.O_WRONLY), b"evil", 100)
+        os.close(descriptor)
+        touch(found, time.time_ns())
+
+    monkeypatch.setattr(block.OpenBlock, "touch", damage_and_touch)
+    read_all(job)
+
+
+def test_write_that_has_set_the_time_but_not_yet_the_bytes_is_noticed(directory):
+    read_all(job := new_job(filled(ByReadInto, FILES)))
+    with contextlib.ExitStack() as stack:
+        writes = {path: stack.enter_context(path.open("r+b", buffering=0)) for path in blocks_in(directory)}
+        for path in writes:
+            os.utime(path)
+        times = {file: os.fstat(file.fileno()).st_mtime_ns for file in writes.values()}
+        with mock.patch.object(time, "time_ns", return_value=max(times.values())):  # However slow the machine is.
+            read_all(job)
+        for file, time_ns in times.items():
+            os.pwrite(file.fileno(), b"evil", 100)
+            os.utime(file.fileno(), ns=(time_ns, time_ns))
+    read_all(job)
 
 
 def test_open_block_whose_time_is_set_is_checked_again_and_not_fetched(directory):

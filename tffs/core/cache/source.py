@@ -70,7 +70,7 @@ class CachedSource(Source):
             elif found and found.read_into(skip, piece):
                 metrics.record_cache(self.backend.scheme, hit_bytes=len(piece))
                 count += len(piece)
-            elif found and index != rechecked:  # It may only have been opened just before its writer set its time.
+            elif found and index != rechecked:  # Perhaps only its time was set, and its bytes are sound.
                 self._version.distrust_block(index)
                 self._held, rechecked = _NO_BLOCK, index
             else:

@@ -6,14 +6,16 @@ program leaves of it fails the checksum, and is a miss.
 
 A checksum costs more than the read itself, so a process checks each block once and remembers the file's fingerprint.
 The writer sets the modification time back a little, so any later write changes the fingerprint, however soon it comes.
+A write sets that time before it changes the bytes, so a block with a very recent time may still change, and is a miss.
 The access time says when the block was last used, which eviction goes by.
 """
 
-import contextlib
 import os
 import time
 import zlib
 from collections.abc import Callable
+
+from tffs.core.cache.disk import access_time
 
 FORMAT = 1
 SIZE = 1 << 20
@@ -39,11 +41,16 @@ def is_precise(fingerprint: Fingerprint) -> bool:
     return bool(fingerprint[2] % 10**9)
 
 
+def _is_settled(fingerprint: Fingerprint) -> bool:
+    return abs(time.time_ns() - fingerprint[2]) >= _BACKDATE_NS // 2
+
+
 def trailer_for(name: str, tag: bytes, data: memoryview | bytes) -> bytes:
     return _MAGIC + tag + zlib.crc32(data, zlib.crc32(name.encode())).to_bytes(4, "little")
 
 
-def write(descriptor: int, name: str, tag: bytes, data: memoryview) -> Fingerprint:
+def write(descriptor: int, name: str, tag: bytes, data: memoryview) -> Fingerprint | None:
+    """Return the fingerprint under which the file holds `data`, or None if another program wrote to it meanwhile."""
     pieces = [data, memoryview(trailer_for(name, tag, data))]
     while pieces:
         count = os.writev(descriptor, pieces)
@@ -53,7 +60,9 @@ def write(descriptor: int, name: str, tag: bytes, data: memoryview) -> Fingerpri
             pieces[0] = pieces[0][count:]
     now = time.time_ns()
     os.utime(descriptor, ns=(now, now - _BACKDATE_NS))
-    return fingerprint_of(os.fstat(descriptor))
+    fingerprint = fingerprint_of(os.fstat(descriptor))
+    # Setting the time has hidden any write that came before it. `startswith` is the fast way to compare with a view.
+    return fingerprint if _is_settled(fingerprint) and os.pread(descriptor, len(data), 0).startswith(data) else None
 
 
 class OpenBlock:
@@ -75,6 +84,8 @@ class OpenBlock:
         """Whether this is that block of that version, whole, and written by this user."""
         if self._status.st_size != size + TRAILER_SIZE or self._status.st_uid != os.geteuid():
             return False
+        if not _is_settled(self.fingerprint):
+            return False
         content = memoryview(os.pread(self._descriptor, size + TRAILER_SIZE, 0))
         return content[size:] == trailer_for(name, tag, content[:size])
 
@@ -90,8 +101,7 @@ class OpenBlock:
         """Mark the block as one that the running job uses."""
         now = time.time_ns()
         if self._status.st_atime_ns < max(job_began_ns, now - TOUCH_INTERVAL_NS):
-            with contextlib.suppress(OSError):  # A read-only disk still gives hits.
-                os.utime(self._descriptor, ns=(now, self._status.st_mtime_ns))
+            access_time.try_to_set(self._descriptor, now)
 
     # `close` is bound here because a reader can outlive the module `os` at exit.
     def __del__(self, close: Callable[[int], None] = os.close) -> None:

@@ -84,7 +84,8 @@ class Folder:
                     return False
                 descriptor = counts.create(name, size)
             try:
-                self._trust(name, tag, block.write(descriptor, name, tag, data))
+                if fingerprint := block.write(descriptor, name, tag, data):
+                    self._trust(name, tag, fingerprint)
                 return True
             finally:
                 os.close(descriptor)

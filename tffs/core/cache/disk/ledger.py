@@ -110,7 +110,7 @@ class Ledger:
         self.counts[shard_of(name)] += space_for(size)
         self._is_saved = False
         self.save()
-        path, flags = path_of(self._root, name), os.O_WRONLY | os.O_CREAT | os.O_EXCL
+        path, flags = path_of(self._root, name), os.O_RDWR | os.O_CREAT | os.O_EXCL
         try:
             descriptor = os.open(path, flags, 0o600)
         except FileNotFoundError:
