@@ -111,6 +111,18 @@ def test_write_that_has_set_the_time_but_not_yet_the_bytes_is_noticed(directory)
     read_all(job)
 
 
+def test_write_that_begins_just_after_the_writer_sets_the_time_is_noticed(directory, monkeypatch):
+    set_time = os.utime
+    with monkeypatch.context() as patch:
+        patch.setattr(time, "time_ns", mock.Mock(return_value=(now := time.time_ns())))
+        patch.setattr(os, "utime", lambda descriptor, ns: set_time(descriptor, ns=(now, now)))
+        read_all(job := new_job(filled(ByReadInto, FILES)))
+    for path in blocks_in(directory):
+        overwrite(path, 100, b"evil")
+        os.utime(path, ns=(now, now))
+    read_all(job)
+
+
 def test_open_block_whose_time_is_set_is_checked_again_and_not_fetched(directory):
     read_all(job := new_job(store := filled(ByReadInto, FILES)))
     reader = job.open("data/b")

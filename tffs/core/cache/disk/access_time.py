@@ -4,8 +4,9 @@ To pass `os.utime` the modification time that the file had a moment ago would hi
 """
 
 import ctypes
+import sys
 
-_UTIME_OMIT = (1 << 30) - 2
+_UTIME_OMIT = -2 if sys.platform == "darwin" else (1 << 30) - 2
 _TwoTimespecs = ctypes.c_long * 4
 _futimens = ctypes.CDLL(None).futimens
 

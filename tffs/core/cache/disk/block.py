@@ -5,8 +5,8 @@ covers the block's own name. It is written once, in place, and never synced. Wha
 program leaves of it fails the checksum, and is a miss.
 
 A checksum costs more than the read itself, so a process checks each block once and remembers the file's fingerprint.
-The writer sets the modification time back a little, so any later write changes the fingerprint, however soon it comes.
-A write sets that time before it changes the bytes, so a block with a very recent time may still change, and is a miss.
+tffs sets a new block's modification time back a little, so a later `write` changes the fingerprint however soon it
+comes. The kernel sets that time before it copies a write's bytes, so a block modified within a second is a miss.
 The access time says when the block was last used, which eviction goes by.
 """
 
@@ -50,7 +50,7 @@ def trailer_for(name: str, tag: bytes, data: memoryview | bytes) -> bytes:
 
 
 def write(descriptor: int, name: str, tag: bytes, data: memoryview) -> Fingerprint | None:
-    """Return the fingerprint under which the file holds `data`, or None if another program wrote to it meanwhile."""
+    """Return the fingerprint under which the file holds `data`, or None if no fingerprint can vouch for that."""
     pieces = [data, memoryview(trailer_for(name, tag, data))]
     while pieces:
         count = os.writev(descriptor, pieces)
