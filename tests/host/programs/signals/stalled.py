@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from tests.host.job import ROOT, SEED, GFile, chance, gfile
 from tests.host.stage import Hooked, finish, register, signal_after, stalling
+from tffs.host.signals import deferral
 
 register(Hooked(stalling, remote=True), timeout=600)
 uri = f"{ROOT}/stalled"
@@ -22,13 +23,20 @@ def write(file, then):
         then(file)
 
 
+def idle(file):
+    """One long sleep would miss a signal that comes just before it, or that the kernel gives to another thread."""
+    while True:
+        assert not deferral.pending, "tffs still holds a signal after TensorFlow has returned"
+        time.sleep(0.05)
+
+
 cases = [
     lambda: GFile(uri).read(),
     lambda: tf.io.read_file(uri),
     lambda: write(GFile(uri, "wb"), GFile.flush),
     lambda: write(tf.io.TFRecordWriter(uri), lambda file: None),
-    lambda: write(GFile(uri, "wb"), lambda file: time.sleep(600)),
-    lambda: write(tf.io.TFRecordWriter(uri), lambda file: time.sleep(600)),
+    lambda: write(GFile(uri, "wb"), idle),
+    lambda: write(tf.io.TFRecordWriter(uri), idle),
     lambda: tf.io.write_file(uri, "text"),
 ]
 tf.io.read_file(sys.argv[0])
